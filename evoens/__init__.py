@@ -1,0 +1,1 @@
+"""Evolves Pareto ensembles of RBF and MLP networks on tables."""

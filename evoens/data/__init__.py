@@ -1,0 +1,1 @@
+"""Reading tables, encoding them for networks, splits and synthetic problems."""

@@ -1,0 +1,1 @@
+"""From members to ensembles: combiners, pruning and the front of ensembles."""

@@ -1,0 +1,1 @@
+"""RBF and MLP networks, and the kernels that train and run them."""

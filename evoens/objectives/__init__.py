@@ -1,0 +1,1 @@
+"""What evolution minimises: candidates, objectives, constraints and diversity measures."""

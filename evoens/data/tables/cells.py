@@ -1,0 +1,61 @@
+"""One column of raw cells, and the marks that stand for a missing value."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+MISSING_TEXT = {"", "?", "na", "n/a", "nan", "null", "<na>", "\\n", *SPREADSHEET_ERRORS}
+# Among numbers and dates these mean nothing either, but each is a fair category.
+MISSING_VALUE = {"none", "nil", "missing", "unknown", "n.a.", "nat", ".", "-", "--", "\u2013"}
+MISSING_VALUE |= {"\u2014", *MISSING_TEXT}
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A run of one column's cells: text, or values that the file format has already typed."""
+
+    name: str
+    values: pa.Array
+    first_row: int = 1
+    missing: Collection[str] = ()
+
+    @property
+    def is_text(self) -> bool:
+        return self.values.type in (pa.string(), pa.large_string())
+
+    def text(self) -> pa.Array:
+        try:
+            return self.values.cast(pa.string())
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            raise ValueError(
+                f"Column {self.name!r} holds {self.values.type}, not single values. "
+                "List it under the option ignore."
+            ) from None
+
+    def filled(self) -> pa.Array:
+        """Trimmed text, null wherever a number or a date would count as missing."""
+        text = pc.utf8_trim_whitespace(self.text())
+        marks = pa.array([*MISSING_VALUE, *self.missing])
+        return pc.if_else(pc.is_in(pc.ascii_lower(text), marks), None, text)
+
+    def refuse(self, wrong: np.ndarray, problem: str) -> None:
+        """Raise for the first cell that the mask marks, if there is one."""
+        if wrong.any():
+            row, others = int(wrong.argmax()), int(wrong.sum()) - 1
+            more = f" (and {others} more like it)" if others else ""
+            raise ValueError(
+                f"Column {self.name!r}, data row {self.first_row + row}: "
+                f"{str(self.values[row].as_py())[:60]!r}{more} {problem}"
+            )
+
+
+def as_mask(flags: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    return np.asarray(flags.fill_null(False))
+
+
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    return as_mask(pc.match_substring_regex(text, f"^(?:{pattern})$"))

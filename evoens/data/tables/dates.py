@@ -1,0 +1,83 @@
+"""Dates in ISO form, with month names, or with day and month in either order."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evoens.data.tables.cells import Cells, as_mask, matches
+
+_TIME = r"(?:,?[ T]+\d{1,2}:\d\d.*)?"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = "|".join(
+    [
+        r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+        r"\d\d?[-/.]\d\d?[-/.]\d{4}",
+        r"\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d",  # but 1.2.10 is a version
+        rf"\d\d?\.?[- ]{_MONTH}[- ](?:\d\d|\d{{4}})",
+        rf"{_MONTH} \d\d?,? \d{{4}}",
+    ]
+)
+_YEAR_LAST = r"^(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<year>\d{4}|\d\d)"
+
+
+def is_date(text: pa.Array) -> np.ndarray:
+    return matches(text, f"(?:{_DATE}){_TIME}")
+
+
+def is_typed_date(cells: Cells) -> bool:
+    return bool(pa.types.is_timestamp(cells.values.type) or pa.types.is_date(cells.values.type))
+
+
+def find_day_first(cells: Cells, usual: bool | None = None) -> bool | None:
+    """Whether the day leads in dates such as 01/02/2024; None if there is none to decide.
+
+    `usual` is the answer where the cells allow both.
+    """
+    if not cells.is_text:
+        return None
+    first, mark, second, _ = pc.extract_regex(cells.filled(), _YEAR_LAST).flatten()
+    first, second = (part.cast(pa.int8()).fill_null(0).to_numpy() for part in (first, second))
+    if (first == second).all():
+        return None
+    if (first > 12).any() or (second > 12).any():
+        return bool((first > 12).sum() >= (second > 12).sum())
+    if as_mask(pc.equal(mark, ".")).any():
+        return True
+    if usual is None:
+        cells.refuse(
+            first != second,
+            "could have its day or its month first. Set the option day_first to true or false.",
+        )
+    return usual
+
+
+def _year_first(date: re.Match[str], day_first: bool | None) -> str:
+    day, month = date.group("first", "second") if day_first else date.group("second", "first")
+    year = int(date["year"])
+    century = 0 if year > 99 else 2000 if year < 69 else 1900  # as strptime's %y
+    return f"{century + year}-{month:0>2}-{day:0>2}"
+
+
+def to_dates(cells: Cells, day_first: bool | None) -> pd.Series:
+    """Times without a zone, NaT where missing. Those that name a zone are moved to UTC."""
+    if is_typed_date(cells):
+        return cells.values.cast(pa.timestamp("us"), safe=False).to_pandas()
+    text = cells.filled()
+    written = pc.if_else(is_date(text), text, None).to_pandas()
+    written = written.str.replace(_YEAR_LAST, lambda date: _year_first(date, day_first), regex=True)
+    dates = pd.to_datetime(written, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
+    # The lenient parser would read 2024-13-01 as 13 January, so it never sees such a month.
+    no_month = written.str.match(r"\d{4}[-/.](?:1[3-9]|[2-9]\d)", na=False)
+    rest = written[dates.isna() & written.notna() & ~no_month]
+    if len(rest):
+        others = pd.to_datetime(rest, format="mixed", errors="coerce", utc=True)
+        dates = dates.fillna(others.dt.as_unit("us"))
+    cells.refuse(
+        dates.isna().to_numpy() & as_mask(text.is_valid()),
+        "is not a date written like the others in this column of dates. "
+        "Write it as 2024-01-31, or list its text under the option missing.",
+    )
+    return dates.dt.tz_localize(None)

@@ -1,0 +1,102 @@
+"""Deciding what a column of a training table holds."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evoens.data.tables.cells import Cells, as_mask, matches
+from evoens.data.tables.dates import find_day_first, is_date, is_typed_date, to_dates
+from evoens.data.tables.labels import find_categories, to_booleans, to_categories
+from evoens.data.tables.names import listing
+from evoens.data.tables.numbers import finite, is_number, plain_numbers, split_units, to_numbers
+from evoens.data.tables.schema import Column
+
+FEW_LABELS = 20
+Typed = tuple[Column, Any]  # the type, and the values for a DataFrame
+
+
+def as_categories(cells: Cells, notes: list[str], exact: bool = False) -> Typed:
+    categories = find_categories(cells, exact, notes)
+    return Column(cells.name, "category", categories), to_categories(cells, categories)
+
+
+def as_numbers(cells: Cells, decimal: str | None, notes: list[str]) -> Typed:
+    """Numbers at the user's word: whatever else the column holds is missing."""
+    text = cells.filled()
+    units = split_units(text)[1].drop_null().to_pandas().mode()
+    unit = units[0] if len(units) else ""
+    values = to_numbers(cells, decimal, unit, lenient=True)
+    if lost := text.filter(np.isnan(values)).drop_null().unique().to_pylist():
+        notes.append(f"Column {cells.name!r}: {listing(lost)} is read as missing.")
+    return Column(cells.name, "number", unit=unit, lenient=True), values
+
+
+def infer_column(
+    cells: Cells, decimal: str | None, day_first: bool | None, is_target: bool, notes: list[str]
+) -> Typed:
+    """A target is numbers or labels; any other column may also be dates or truth values."""
+    name = cells.name
+    if pa.types.is_dictionary(cells.values.type):
+        return as_categories(cells, notes, exact=True)
+    if pa.types.is_boolean(cells.values.type):
+        return Column(name, "boolean"), to_booleans(cells)
+    if is_typed_date(cells):
+        return Column(name, "date"), to_dates(cells, None)
+    if (values := plain_numbers(cells, decimal)) is not None:
+        if _holds_codes(cells, values, is_target):
+            notes.append(
+                f"Column {name!r} is read as categories because of its leading zeros. "
+                "If it holds amounts, list it under the option numbers."
+            )
+            return as_categories(cells, notes)
+        return Column(name, "number"), finite(cells, values)
+
+    text = cells.filled().drop_null()
+    sample = text.take(np.linspace(0, len(text) - 1, min(len(text), 5000), dtype=int))
+    if not is_target:
+        if matches(sample, "(?i:true|false)").all() and matches(text, "(?i:true|false)").all():
+            return Column(name, "boolean"), to_booleans(cells)
+        if is_date(sample).mean() > 0.5:
+            day_first = find_day_first(cells) if day_first is None else day_first
+            return Column(name, "date", day_first=day_first), to_dates(cells, day_first)
+
+    digits, units = split_units(sample)
+    numeric = is_number(digits)
+    if numeric.mean() < 0.5 and len(sample.filter(numeric).unique()) <= FEW_LABELS:
+        return as_categories(cells, notes)
+    unit = units.filter(numeric).to_pandas().mode()[0]
+    regular = numeric & as_mask(pc.equal(units, unit))
+    if _holds_labels(sample, regular, bool(unit), is_target):
+        notes.append(
+            f"Column {name!r} mixes digits and text ({listing(sample.unique().to_pylist(), 4)}) "
+            "and is read as categories. If it holds amounts, list it under the option numbers."
+        )
+        return as_categories(cells, notes)
+    if unit:
+        notes.append(f"Column {name!r} is read as numbers in {unit!r}.")
+    return Column(name, "number", unit=unit), to_numbers(cells, decimal, unit)
+
+
+def _holds_codes(cells: Cells, values: np.ndarray, is_target: bool) -> bool:
+    """Whole numbers padded with zeros, such as 007, that are labels or few enough to be."""
+    if not cells.is_text or (np.abs(values - np.round(values)) > 0).any():
+        return False
+    if not is_target and len(pc.unique(cells.values)) > FEW_LABELS:
+        return False
+    return bool(matches(pc.unique(cells.values), r"\s*0\d+\s*").any())
+
+
+def _holds_labels(text: pa.Array, regular: np.ndarray, has_unit: bool, is_target: bool) -> bool:
+    """Whether the cells that are not `regular` numbers belong there, and are no slips."""
+    few_numbers = len(text.filter(regular).unique()) <= FEW_LABELS
+    others = text.filter(~regular)
+    if has_unit and few_numbers and (is_target or regular.mean() < 0.75):
+        return True  # 1st, 2nd, 3rd
+    if len(others) < 0.05 * len(text):
+        return False
+    if few_numbers:
+        return len(others) >= 2 * len(others.unique())  # 1, 2, 3+
+    shapes = pc.replace_substring_regex(others, r"[\d.,]+", "0")
+    return len(shapes.unique()) > FEW_LABELS  # ticket numbers, some with letters

@@ -1,0 +1,134 @@
+"""Numbers as people write them: decimal commas, grouped thousands, brackets and units."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evoens.data.tables.cells import Cells, as_mask, matches
+
+# A currency before the digits, or any short unit after them.
+_WITH_UNIT = (
+    r"^(?P<sign>[-+(]?)(?P<before>\p{Sc}?) ?(?P<digits>[-+(]?[\d.,' ]*\d(?:[eE][-+]?\d+)?[-)]?) ?"
+    r"(?P<after>(?:[\pL\p{Sc}%°][\pL/]{0,11}[23]?)?)(?P<close>\)?)$"
+)
+
+
+def _grammar(decimal: str) -> str:
+    group = "[, ']" if decimal == "." else "[. ']"
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
+    return rf"[-+]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
+
+
+def _cast(values: pa.Array) -> np.ndarray | None:
+    try:
+        # A failing cast is slow, so text gets the chance to fail on a few cells.
+        values[:50].cast(pa.float64(), safe=False)
+        return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None
+
+
+def _plain(text: pa.Array, decimal: str | None) -> np.ndarray | None:
+    if decimal == ",":
+        if pc.any(pc.match_substring(text, ".")).as_py():
+            return None
+        text = pc.replace_substring(text, ",", ".")
+    return _cast(text)
+
+
+def plain_numbers(cells: Cells, decimal: str | None) -> np.ndarray | None:
+    """The quick way, for a column that holds only bare numbers and missing marks."""
+    if pa.types.is_duration(cells.values.type):
+        return cells.values.to_pandas().dt.total_seconds().to_numpy()
+    if not cells.is_text:
+        decimal = "."
+    values = None
+    if not cells.missing:
+        values = _plain(cells.values, decimal) if cells.is_text else _cast(cells.values)
+    return _plain(cells.filled(), decimal) if values is None else values
+
+
+def split_units(text: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Each cell's signed digits and its unit; both are null where it has another shape."""
+    text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\u2212", "-")
+    parts = pc.extract_regex(text, _WITH_UNIT)
+    sign, before, digits, after, close = parts.flatten()
+    digits = pc.binary_join_element_wise(sign, digits, close, "")
+    digits = pc.replace_substring_regex(digits, r"^\((.*)\)$|^(.*)-$", r"-\1\2")
+    return digits, pc.binary_join_element_wise(before, after, "")
+
+
+def _parse(digits: pa.Array, decimal: str) -> np.ndarray:
+    valid = pc.if_else(matches(digits, _grammar(decimal)), digits, None)
+    bare = pc.replace_substring_regex(valid, "[, ']" if decimal == "." else "[. ']", "")
+    return pc.replace_substring(bare, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def is_number(digits: pa.Array) -> np.ndarray:
+    return matches(digits, f"{_grammar('.')}|{_grammar(',')}")
+
+
+def find_decimal(columns: Iterable[Cells]) -> str | None:
+    """The decimal mark, if the first rows prove one and only one."""
+    proven = set()
+    for cells in columns:
+        if cells.is_text:
+            digits, _ = split_units(pc.utf8_trim_whitespace(cells.values[:1000]))
+            point, comma = matches(digits, _grammar(".")), matches(digits, _grammar(","))
+            proven |= {"."} if (point & ~comma).any() else set()
+            proven |= {","} if (comma & ~point).any() else set()
+    return proven.pop() if len(proven) == 1 else None
+
+
+def _written_numbers(cells: Cells, decimal: str | None, unit: str, lenient: bool) -> np.ndarray:
+    text = cells.filled()
+    digits, units = split_units(text)
+    # A bare 0.05 in a column of percentages could be 5% or 0.05%.
+    allowed = [unit] if unit == "%" else [unit, ""]
+    digits = pc.if_else(pc.is_in(units, pa.array(allowed)), digits, None)
+    values = _parse(digits, decimal or ".")
+    if decimal is None:
+        with_comma = _parse(digits, ",")
+        point_failures, comma_failures = np.isnan(values).sum(), np.isnan(with_comma).sum()
+        if comma_failures < point_failures:
+            values = with_comma
+        elif comma_failures == point_failures:
+            cells.refuse(
+                np.abs(values - with_comma) > 0,
+                "could hold a decimal mark or a thousands mark. "
+                "Set the option decimal to ',' or '.'.",
+            )
+    if not lenient:
+        wrong = np.isnan(values) & as_mask(text.is_valid())
+        cells.refuse(
+            wrong & is_number(digits),
+            "has another decimal mark than the other numbers. Write them all alike.",
+        )
+        cells.refuse(
+            wrong,
+            f"is not a number{f' in {unit!r}' if unit else ''}, but the column holds numbers. "
+            "Correct the cell, or list its text under the option missing. If the column holds "
+            "labels, list it under the option categories when you fit.",
+        )
+    return values
+
+
+def finite(cells: Cells, values: np.ndarray, lenient: bool = False) -> np.ndarray:
+    if lenient:
+        return np.where(np.isinf(values), np.nan, values)
+    cells.refuse(
+        np.isinf(values), "is infinite. Correct it, or list its text under the option missing."
+    )
+    return values
+
+
+def to_numbers(
+    cells: Cells, decimal: str | None, unit: str = "", lenient: bool = False
+) -> np.ndarray:
+    """Float64 values, NaN where missing. Any other cell is an error unless `lenient`."""
+    values = None if unit == "%" else plain_numbers(cells, decimal)
+    if values is None:
+        values = _written_numbers(cells, decimal, unit, lenient)
+    return finite(cells, values, lenient)

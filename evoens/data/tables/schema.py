@@ -1,0 +1,46 @@
+"""What a training table teaches about the tables that come later."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+Kind = Literal["number", "boolean", "date", "category", "text"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column's type. `text` is an ignored column, which is left as written."""
+
+    name: str
+    kind: Kind
+    categories: tuple[str, ...] = ()
+    unit: str = ""
+    day_first: bool | None = None
+    lenient: bool = False  # a cell that is no number counts as missing
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Every column of the training file in its order, and how that file was written."""
+
+    columns: tuple[Column, ...]
+    target: str | None = None
+    header: bool = True
+    separator: str | None = None
+    decimal: str | None = None
+    missing: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Values that `json.dumps` takes."""
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> "Schema":
+        columns = tuple(
+            Column(**{**column, "categories": tuple(column["categories"])})
+            for column in values["columns"]
+        )
+        return cls(**{**values, "columns": columns, "missing": tuple(values["missing"])})

@@ -26,7 +26,7 @@ from evoens.data.tables.options import ReadOptions
 _DAMAGED = (
     arff.ArffException,
     csv.Error,
-    pa.ArrowException,
+    pa.ArrowInvalid,
     ParseError,
     xlrd.XLRDError,
     xlrd.compdoc.CompDocError,
@@ -42,6 +42,8 @@ def open_grid(path: Path, options: ReadOptions, known: Collection[str]) -> Itera
             raise OSError(f"{str(path)!r} is a folder or a pipe. Give the path of a saved table.")
         raise FileNotFoundError(f"There is no file {str(path)!r}.")
     unpacked = path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
+    if unpacked.suffix.lower() in (".json", ".jsonl", ".numbers", ".ods", ".xlsb", ".xz", ".zip"):
+        raise ValueError(f"{path.name!r}: save the table as CSV, Excel (.xlsx), Parquet or ARFF.")
     read = _READERS.get(unpacked.suffix.lower(), read_delimited)
     try:
         yield read(path, options, known)
@@ -90,9 +92,16 @@ def _read_arff(path: Path, options: ReadOptions, known: Collection[str]) -> Grid
 
 
 def _read_excel(path: Path, options: ReadOptions, known: Collection[str]) -> Grid:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="openpyxl")  # about styles, never about values
-        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
+            sheets = pd.read_excel(
+                path, sheet_name=None, header=None, dtype=object, na_filter=False
+            )
+    except (KeyError, ValueError, ImportError) as error:  # how pandas refuses other formats
+        raise ValueError(
+            "This is no Excel workbook that can be read. If it is text, rename it to end in .csv."
+        ) from error
     sheets = {name: sheet.fillna("") for name, sheet in sheets.items()}
     name = _choose_sheet(sheets, options.sheet, known)
     sheet = sheets[name]

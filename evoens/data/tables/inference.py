@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from evoens.data.tables.cells import Cells, as_mask, matches
 from evoens.data.tables.dates import find_day_first, is_date, is_typed_date, to_dates
 from evoens.data.tables.labels import find_categories, to_booleans, to_categories
-from evoens.data.tables.names import listing
+from evoens.data.tables.names import fold, listing
 from evoens.data.tables.numbers import finite, is_number, plain_numbers, split_units, to_numbers
 from evoens.data.tables.schema import Column
 
@@ -45,6 +45,12 @@ def infer_column(
     if is_typed_date(cells):
         return Column(name, "date"), to_dates(cells, None)
     if (values := plain_numbers(cells, decimal)) is not None:
+        if _holds_none(cells, values, is_target):
+            notes.append(
+                f"Column {name!r} is read as categories, with None, nil or unknown as a label. "
+                "If that means no value, list it under the option missing."
+            )
+            return as_categories(cells, notes)
         if _holds_codes(cells, values, is_target):
             notes.append(
                 f"Column {name!r} is read as categories because of its leading zeros. "
@@ -79,9 +85,20 @@ def infer_column(
     return Column(name, "number", unit=unit), to_numbers(cells, decimal, unit)
 
 
+def _holds_none(cells: Cells, values: np.ndarray, is_target: bool) -> bool:
+    """Whether None is a label here: beside no number at all, or beside a few whole classes."""
+    missing = np.isnan(values)
+    if not cells.is_text or not missing.any() or not (is_target or missing.all()):
+        return False
+    if len(np.unique(values)) > FEW_LABELS or (values > np.floor(values)).any():
+        return False
+    words = set(map(fold, cells.values.filter(missing).drop_null().unique().to_pylist()))
+    return bool(words & {"none", "nil", "unknown"} - set(cells.missing))
+
+
 def _holds_codes(cells: Cells, values: np.ndarray, is_target: bool) -> bool:
     """Whole numbers padded with zeros, such as 007, that are labels or few enough to be."""
-    if not cells.is_text or (np.abs(values - np.round(values)) > 0).any():
+    if not cells.is_text or (values > np.floor(values)).any():
         return False
     if not is_target and len(pc.unique(cells.values)) > FEW_LABELS:
         return False

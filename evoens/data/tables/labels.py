@@ -67,7 +67,7 @@ def _loose_key(label: str) -> str | Decimal:
     return Decimal(label) if re.fullmatch(r"[-+]?\d+(\.\d*)?", label) else fold(label)
 
 
-def to_categories(cells: Cells, categories: Sequence[str]) -> pd.Categorical:
+def to_categories(cells: Cells, categories: Sequence[str]) -> "pd.Categorical[str]":
     """Cells in the spellings of `categories`. New labels are kept, and listed after those."""
     codes = {label: code for code, label in enumerate(categories)}
     encoded = cells.text().dictionary_encode()

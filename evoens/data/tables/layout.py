@@ -47,6 +47,11 @@ def find_layout(sample: Sequence[Row], options: ReadOptions, known: Collection[s
         start, has_header = min(rows), any(map(is_word, rows[min(rows)]))
     if options.header is not None:
         has_header = options.header
+    if has_header is None:
+        raise ValueError(
+            f"Row {start + 1} ({listing(rows[start], 4)}) could be a header, or a record with "
+            "text among its numbers. Set the option header to true or false."
+        )
 
     # A header of the wrong length must not pass for a title.
     above = rows.get(start - 1, [])
@@ -72,8 +77,8 @@ def _refuse_width(row: Row, index: int, width: int) -> None:
     )
 
 
-def _find_start(rows: dict[int, list[str]], width: int, known: set[str]) -> tuple[int, bool]:
-    """The table's first row, and whether that row names the columns."""
+def _find_start(rows: dict[int, list[str]], width: int, known: set[str]) -> tuple[int, bool | None]:
+    """The table's first row, and whether that row names the columns (None if unclear)."""
     body = [row for row in rows.values() if len(row) == width]
     columns = [[cell for cell in column if cell] for column in zip(*body, strict=True)]
     used = [position for position, column in enumerate(columns) if column]
@@ -85,6 +90,7 @@ def _find_start(rows: dict[int, list[str]], width: int, known: set[str]) -> tupl
         and 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in lower) > sum(map(is_word, lower))
     ]
 
+    unclear = set()
     candidates: dict[int, tuple[int, int, bool]] = {}
     for index, row in rows.items():
         filled = [cell for cell in row if cell]
@@ -104,7 +110,11 @@ def _find_start(rows: dict[int, list[str]], width: int, known: set[str]) -> tupl
         is_numbered = len(filled) > 2 and filled[:-1] == list(map(str, range(len(filled) - 1)))
         is_numbered &= is_word(filled[-1]) or filled[-1] == str(len(filled) - 1)
         is_named = hits > 0 and (words > 0 or hits == len(known))
-        if names_columns or is_named or (is_numbered and not candidates):
+        is_numbered &= not candidates
+        if names_columns or is_named or is_numbered:
+            values = sum(bool(_VALUE.fullmatch(row[position])) for position in typed)
+            if 0 < len(typed) <= 2 * values and not (is_named or is_numbered):
+                unclear.add(index)
             candidates[index] = (hits, words, index - 1 not in rows)
         elif candidates:
             break
@@ -112,4 +122,5 @@ def _find_start(rows: dict[int, list[str]], width: int, known: set[str]) -> tupl
             return index, False
     if not candidates:
         return min(rows), True
-    return max(candidates, key=candidates.__getitem__), True
+    start = max(candidates, key=candidates.__getitem__)
+    return start, None if start in unclear else True

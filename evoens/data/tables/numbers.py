@@ -13,6 +13,7 @@ _WITH_UNIT = (
     r"^(?P<sign>[-+(]?)(?P<before>\p{Sc}?) ?(?P<digits>[-+(]?[\d.,' ]*\d(?:[eE][-+]?\d+)?[-)]?) ?"
     r"(?P<after>(?:[\pL\p{Sc}%°][\pL/]{0,11}[23]?)?)(?P<close>\)?)$"
 )
+_AMBIGUOUS = "could hold a decimal mark or a thousands mark. Set the option decimal to ',' or '.'."
 
 
 def _grammar(decimal: str) -> str:
@@ -52,7 +53,8 @@ def plain_numbers(cells: Cells, decimal: str | None) -> np.ndarray | None:
 
 def split_units(text: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Each cell's signed digits and its unit; both are null where it has another shape."""
-    text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\u2212", "-")
+    text = pc.utf8_normalize(text.cast(pa.string()), "NFKC")
+    text = pc.replace_substring(text, "\u2212", "-")
     parts = pc.extract_regex(text, _WITH_UNIT)
     sign, before, digits, after, close = parts.flatten()
     digits = pc.binary_join_element_wise(sign, digits, close, "")
@@ -70,16 +72,32 @@ def is_number(digits: pa.Array) -> np.ndarray:
     return matches(digits, f"{_grammar('.')}|{_grammar(',')}")
 
 
-def find_decimal(columns: Iterable[Cells]) -> str | None:
-    """The decimal mark, if the first rows prove one and only one."""
-    proven = set()
+def find_decimal(
+    columns: Iterable[Cells], usual: str | None = None, distrust_points: bool = False
+) -> str | None:
+    """The one decimal mark that the first rows prove, or `usual` if they prove none.
+
+    Failing both, `distrust_points` makes 1.234 an error: it may stand for 1234.
+    """
+    proven, doubtful = set(), []
     for cells in columns:
-        if cells.is_text:
-            digits, _ = split_units(pc.utf8_trim_whitespace(cells.values[:1000]))
+        if cells.is_text and matches(digits := cells.values[:1000], r".*\d[.,].*|.*[.,]\d.*").any():
+            if _cast(digits) is None:
+                digits, _ = split_units(pc.utf8_trim_whitespace(digits))
             point, comma = matches(digits, _grammar(".")), matches(digits, _grammar(","))
-            proven |= {"."} if (point & ~comma).any() else set()
-            proven |= {","} if (comma & ~point).any() else set()
-    return proven.pop() if len(proven) == 1 else None
+            marks = {
+                mark for mark, only in [(".", point > comma), (",", comma > point)] if only.any()
+            }
+            proven |= marks
+            if distrust_points and not marks:
+                doubtful.append((cells, matches(digits, r"[-+]?\d+\.\d+")))
+    if len(proven) == 1:
+        return proven.pop()
+    if usual is not None and not proven:
+        return usual
+    for cells, with_point in doubtful:
+        cells.refuse(with_point, _AMBIGUOUS)
+    return None
 
 
 def _written_numbers(cells: Cells, decimal: str | None, unit: str, lenient: bool) -> np.ndarray:
@@ -95,11 +113,7 @@ def _written_numbers(cells: Cells, decimal: str | None, unit: str, lenient: bool
         if comma_failures < point_failures:
             values = with_comma
         elif comma_failures == point_failures:
-            cells.refuse(
-                np.abs(values - with_comma) > 0,
-                "could hold a decimal mark or a thousands mark. "
-                "Set the option decimal to ',' or '.'.",
-            )
+            cells.refuse(np.abs(values - with_comma) > 0, _AMBIGUOUS)
     if not lenient:
         wrong = np.isnan(values) & as_mask(text.is_valid())
         cells.refuse(

@@ -131,9 +131,8 @@ def _understand(
                 raise ValueError(f"Column {name!r} is listed under {told[name]} and {option}.")
     if target is not None and told.get(target) == "ignore":
         raise ValueError(f"The target {target!r} cannot be ignored.")
-    decimal = options.decimal or find_decimal(
-        raw[name] for name in names if told.get(name, "numbers") == "numbers"
-    )
+    undecided = (raw[name] for name in names if told.get(name, "numbers") == "numbers")
+    decimal = options.decimal or find_decimal(undecided, distrust_points=grid.separator == ";")
     if decimal == ",":
         notes.append("Numbers are read with a decimal comma.")
 

@@ -72,9 +72,7 @@ class TableStream:
                 ]
                 pairs = list(zip(self.columns, cells, strict=True))
                 if start == 0 and decimal is None:
-                    decimal = find_decimal(c for column, c in pairs if column.kind == "number")
-                    if decimal is None and grid.separator == self.schema.separator:
-                        decimal = self.schema.decimal
+                    decimal = self._decimal(grid, [c for kept, c in pairs if kept.kind == "number"])
                 frame = pd.DataFrame(
                     {column.name: self._convert(column, c, decimal) for column, c in pairs},
                     index=pd.RangeIndex(len(batch)),
@@ -91,6 +89,14 @@ class TableStream:
                 raise ValueError("The table has no data rows.")
         for name, labels in self._unseen.items():
             self.notes.append(f"Column {name!r} has labels new to the model: {listing(labels)}.")
+
+    def _decimal(self, grid: Grid, numbers: list[Cells]) -> str | None:
+        saved_alike = grid.separator == self.schema.separator
+        return find_decimal(
+            numbers,
+            usual=self.schema.decimal if saved_alike else None,
+            distrust_points=grid.separator == ";" or self.schema.decimal == ",",
+        )
 
     def _id_name(self, grid: Grid) -> str | None:
         return None if self.id_column is None else find_column(self.id_column, grid.names)
@@ -111,6 +117,12 @@ class TableStream:
                     f"The model needs the column {listing(absent)}, but the file has "
                     f"{listing(grid.names, 20)}.{suggestion(absent[0], spare)} If these are not "
                     "its column names, set the option header, separator or skip_rows."
+                )
+            labels = {label for column in self.columns for label in column.categories}
+            if self.options.header is None and labels.intersection(grid.names):
+                raise ValueError(
+                    f"The first row ({listing(grid.names, 4)}) could be a header or a record. "
+                    "Set the option header to true or false."
                 )
             self.notes.append(
                 f"The training file had no header, so {listing(grid.names, 3)} go by position."

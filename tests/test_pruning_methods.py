@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.special import log_ndtr, softmax
 from scipy.stats import entropy, truncnorm
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_digits, make_classification
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.tree import DecisionTreeClassifier
 
@@ -235,6 +235,17 @@ def test_ep_drops_noise_and_copies(outputs):
     weights = pruning_weights(np.concatenate([predictions] * 3 + [unrelated]), y, "ep")
     assert np.count_nonzero(weights[:9].reshape(3, 3), axis=0).tolist() == [1, 1, 1]
     assert weights[9:].sum() < 0.1
+
+
+@pytest.mark.parametrize(("max_probits", "slack"), [(10_000, 0), (3000, 0.03)])
+def test_ep_combines_stumps_that_each_tell_few_classes_apart(max_probits, slack, monkeypatch):
+    monkeypatch.setattr("evoens.pruning.bayesian.MAX_PROBITS", max_probits)
+    X, y = load_digits(return_X_y=True)
+    boosted = AdaBoostClassifier(random_state=0).fit(X[::3], y[::3])
+    labels = np.array([stump.predict(X) for stump in boosted])
+    weights = pruning_weights(labels[:, 1::3], y[1::3], "ep")
+    unpruned = 1 - boosted.score(X[2::3], y[2::3])
+    assert loss(np.eye(10)[labels[:, 2::3]], y[2::3], weights) < unpruned + slack
 
 
 @pytest.mark.parametrize("method", ["ep", "ard", "optimal", "backfitting"])

@@ -8,7 +8,8 @@ from evoens.pruning.greedy import class_margins
 from evoens.pruning.propagation import GaussianLikelihood, Posterior, ProbitLikelihood
 
 MIN_GAIN = 0.01  # in log evidence
-MIN_ALPHA = 0.01  # on separable rows the evidence would let the weights grow without end
+MIN_ALPHA = 1e-6  # on separable rows the evidence would let the weights grow without end
+MAX_PROBITS = 300_000
 MAX_ROUNDS = 200
 SWEEPS_PER_ROUND = 3
 
@@ -26,10 +27,15 @@ def ard_weights(pool: Pool, limit: int) -> np.ndarray:
 def _likelihood(pool: Pool) -> ProbitLikelihood | GaussianLikelihood:
     if not pool.n_classes:
         return GaussianLikelihood(pool.error_products, len(pool.y))
-    # Each row sets its true class against the wrong class that the whole pool likes best.
-    support = np.where(pool.targets, -1, pool.outputs.mean(axis=0))
-    margins = class_margins(pool, support.argmax(axis=1)[None])[:, 0]
-    return ProbitLikelihood(margins, pool.row_weights * len(pool.y))
+    # A probit sets each row's true class against each other class. Where that is too many,
+    # each row gets a fixed sample of the other classes.
+    n_rows, n_others = len(pool.y), pool.n_classes - 1
+    n_rivals = np.clip(MAX_PROBITS // n_rows, 1, n_others)
+    offsets = np.random.default_rng(0).integers(n_others, size=n_rows)
+    steps = 1 + (offsets + np.arange(n_rivals)[:, None]) % n_others
+    margins = class_margins(pool, (pool.y + steps) % pool.n_classes)
+    counts = np.tile(pool.row_weights * n_rows, n_rivals)
+    return ProbitLikelihood(margins.reshape(len(pool), -1), counts)
 
 
 def _sparse_weights(pool: Pool, limit: int, positive: bool) -> np.ndarray:
@@ -75,8 +81,8 @@ def _improve_prior(posterior: Posterior, gram: np.ndarray, linear: np.ndarray, l
     best = ratio(sparsity**2, quality**2 - sparsity, np.inf).clip(min=MIN_ALPHA)
     gain = log_evidence(best) - log_evidence(alpha)
     gain[np.isinf(best) & np.isfinite(alpha)] += MIN_GAIN  # no deletion is too small to make
-    if len(active) >= limit:
-        gain[np.isinf(alpha)] = 0
+    # Adding a copy of a member gains as much as widening that member's prior: prefer to widen.
+    gain[np.isinf(alpha)] *= 0.9 if len(active) < limit else 0
     member = gain.argmax()
     if gain[member] < MIN_GAIN:
         return False

@@ -13,12 +13,8 @@ from evoens.pruning.methods import find_method, pruning_weights
 from evoens.pruning.predictors import Member, PrunedClassifier, PrunedRegressor, class_codes
 
 BAGGING = (sk.BaggingClassifier, sk.BaggingRegressor)
-FORESTS = (
-    sk.RandomForestClassifier,
-    sk.RandomForestRegressor,
-    sk.ExtraTreesClassifier,
-    sk.ExtraTreesRegressor,
-)
+RANDOM_FORESTS = (sk.RandomForestClassifier, sk.RandomForestRegressor)
+FORESTS = (*RANDOM_FORESTS, sk.ExtraTreesClassifier, sk.ExtraTreesRegressor)
 ADABOOST = (sk.AdaBoostClassifier, sk.AdaBoostRegressor)
 VOTING = (sk.VotingClassifier, sk.VotingRegressor)
 GRADIENT_BOOSTING = (

@@ -25,5 +25,6 @@ def least_squares_weights(pool: Pool) -> np.ndarray:
         rows = slice(start, start + BLOCK_ROWS)
         block = np.concatenate([pool.outputs[:, rows], pool.targets[None, rows]])
         block *= np.sqrt(pool.row_weights[rows, None])
-        triangle = np.linalg.qr(np.vstack([triangle, block.reshape(len(block), -1).T]), mode="r")
+        stacked = np.vstack([triangle, block.reshape(len(block), -1).T])
+        triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
     return np.linalg.lstsq(triangle[:, :-1], triangle[:, -1], rcond=RANK_TOLERANCE)[0]

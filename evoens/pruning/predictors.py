@@ -79,7 +79,8 @@ class PrunedEnsemble(BaseEstimator):
 
     def _weighted_sum(self, X: Any) -> np.ndarray:
         X = self.member_input(X)
-        return sum(w * m.outputs(X) for w, m in zip(self.weights_, self.members_, strict=True))
+        weighted = zip(self.weights_, self.members_, strict=True)
+        return np.asarray(sum(weight * member.outputs(X) for weight, member in weighted))
 
 
 class PrunedClassifier(ClassifierMixin, PrunedEnsemble):

@@ -100,7 +100,7 @@ class Posterior:
 
     def solve(self, gram: np.ndarray, linear: np.ndarray) -> None:
         """Fit the prior's sites to a Gaussian likelihood over the active members."""
-        active, previous = self.active, np.inf
+        active, previous = self.active, np.array(np.inf)
         for _ in range(MAX_SWEEPS):
             prior = self.alpha[active] + self.cuts.precision[active]
             self.covariance = np.linalg.inv(gram + np.diag(prior))
@@ -112,7 +112,7 @@ class Posterior:
 
     def propagate(self, max_sweeps: int = MAX_SWEEPS) -> None:
         """Refit all sites until the mean stops moving."""
-        active, previous = self.active, np.inf
+        active, previous = self.active, np.array(np.inf)
         for _ in range(max_sweeps):
             self.solve(*self.likelihood.gaussian(active))
             if self._is_near(previous):
@@ -120,5 +120,5 @@ class Posterior:
             previous = self.mean
             self.likelihood.update(active, self.mean, self.covariance)
 
-    def _is_near(self, mean: np.ndarray | float) -> bool:
+    def _is_near(self, mean: np.ndarray) -> bool:
         return bool(np.all((self.mean - mean) ** 2 <= TOLERANCE**2 * self.covariance.diagonal()))

@@ -76,7 +76,7 @@ def bias_variance_covariance(
     outputs = pool.outputs.reshape(n_trials, n_members, len(pool.y), -1).astype(float)
     expected = outputs.mean(axis=0)
     spread = (outputs - expected) * np.sqrt(pool.row_weights[:, None] / n_trials)
-    moments = np.tensordot(spread, spread, axes=[(0, 2, 3), (0, 2, 3)])  # (members, members)
+    moments = np.tensordot(spread, spread, axes=((0, 2, 3), (0, 2, 3)))  # (members, members)
     return BiasVarianceCovariance(
         error=float(np.mean([pool.squared_error(f, pool.targets) for f in outputs.mean(axis=1)])),
         squared_bias=pool.squared_error(expected.mean(axis=0), pool.targets),

@@ -1,7 +1,7 @@
 """The measures themselves, as functions of how often members are right and wrong together."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -26,14 +26,17 @@ class Pairs:
     wrong: np.ndarray  # (members, rows) bool
     labels: np.ndarray  # (members, rows) class codes
     row_weights: np.ndarray
-    left: slice
+    left: slice = field(default_factory=lambda: slice(None))
 
     def overlap(self, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Shares of the rows marked by both members, by the left one and by the right one."""
-        roots = np.sqrt(self.row_weights)
-        scaled = marked * roots
-        shares = scaled @ roots
-        return scaled[self.left] @ scaled.T, shares[self.left, None], shares[None, :]
+        if np.ptp(self.row_weights) == 0 and len(self.row_weights) <= 2**24:
+            # Plain counts are exact in float32, and twice as fast.
+            scaled, unit = marked.astype(np.float32), self.row_weights[:1]
+        else:
+            scaled, unit = marked * np.sqrt(self.row_weights), np.ones(1)
+        shares = np.vecdot(scaled, scaled) * unit
+        return scaled[self.left] @ scaled.T * unit, shares[self.left, None], shares[None, :]
 
     @cached_property
     def table(self) -> tuple[np.ndarray, ...]:
@@ -122,20 +125,27 @@ def coincident_failure(failures: Failures) -> np.ndarray:
     return ratio(spared, failures.mean(failed), 0)
 
 
-# name -> (formula, whether higher means more diverse)
-PAIRWISE: dict[str, tuple[Callable[[Pairs], np.ndarray], bool]] = {
-    "q_statistic": (q_statistic, False),
-    "kappa": (kappa, False),
-    "correlation_coefficient": (correlation_coefficient, False),
-    "disagreement": (disagreement, True),
-    "double_fault": (double_fault, False),
-    "pairwise_failure_crediting": (pairwise_failure_crediting, True),
-}
-SETWISE: dict[str, tuple[Callable[[Failures], np.ndarray], bool]] = {
-    "entropy": (entropy, True),
-    "kohavi_wolpert": (kohavi_wolpert, True),
-    "interrater_agreement": (interrater_agreement, False),
-    "difficulty": (difficulty, False),
-    "generalized_diversity": (generalized_diversity, True),
-    "coincident_failure": (coincident_failure, True),
-}
+def _by_name(*formulas: Callable) -> dict[str, Callable[..., np.ndarray]]:
+    return {formula.__name__: formula for formula in formulas}
+
+
+PAIRWISE = _by_name(
+    q_statistic,
+    kappa,
+    correlation_coefficient,
+    disagreement,
+    double_fault,
+    pairwise_failure_crediting,
+)
+SETWISE = _by_name(
+    entropy,
+    kohavi_wolpert,
+    interrater_agreement,
+    difficulty,
+    generalized_diversity,
+    coincident_failure,
+)
+# These fall as diversity rises.
+SIMILARITIES = _by_name(
+    q_statistic, kappa, correlation_coefficient, double_fault, interrater_agreement, difficulty
+)

@@ -1,67 +1,53 @@
 """Diversity of an ensemble, of its pairs and of one member, by the measure's name.
 
 `predictions` is (members, rows, outputs), or (members, rows) of labels or regression values.
-A regression member fails on a row when it misses by more than `tolerance`, by default the
-members' median miss.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from evoens.diversity.formulas import PAIRWISE, SETWISE, Failures, Pairs, kappa
+from evoens.diversity.formulas import PAIRWISE, SETWISE, SIMILARITIES, Failures, Pairs, kappa
 from evoens.diversity.pool import Pool, Task, make_pool
 
-EVERYONE = slice(None)
+
+class Options(TypedDict, total=False):
+    """The keywords that every measure takes."""
+
+    sample_weight: ArrayLike | None
+    task: Task
+    tolerance: float | None  # a regressor fails on a miss above this; by default the median miss
 
 
 def ensemble_diversity(
-    predictions: ArrayLike,
-    y: ArrayLike,
-    measure: str,
-    *,
-    sample_weight: ArrayLike | None = None,
-    task: Task = "auto",
-    tolerance: float | None = None,
+    predictions: ArrayLike, y: ArrayLike, measure: str, **options: Unpack[Options]
 ) -> float:
     """The measure over all members; for a pairwise measure, the mean over distinct pairs.
 
     A lone member scores as two copies of itself, that is, as not diverse at all.
     """
-    pairs = pair_up(make_pool(predictions, y, sample_weight, task), tolerance)
+    pairs = _read(predictions, y, **options)
     if _is_pairwise(measure):
-        return float(_mean_over_peers(PAIRWISE[measure][0](pairs)).mean())
+        return float(_mean_over_peers(PAIRWISE[measure](pairs)).mean())
     return _setwise(measure, pairs.wrong.sum(axis=0), len(pairs.wrong), pairs.row_weights)
 
 
 def pairwise_diversity(
-    predictions: ArrayLike,
-    y: ArrayLike,
-    measure: str,
-    *,
-    sample_weight: ArrayLike | None = None,
-    task: Task = "auto",
-    tolerance: float | None = None,
+    predictions: ArrayLike, y: ArrayLike, measure: str, **options: Unpack[Options]
 ) -> np.ndarray:
     """The symmetric (members, members) matrix of a pairwise measure."""
     if not _is_pairwise(measure):
         raise ValueError(f"{measure!r} is not pairwise. Choose from {', '.join(PAIRWISE)}.")
-    return PAIRWISE[measure][0](pair_up(make_pool(predictions, y, sample_weight, task), tolerance))
+    return PAIRWISE[measure](_read(predictions, y, **options))
 
 
 def member_diversity(
-    member: ArrayLike,
-    peers: ArrayLike,
-    y: ArrayLike,
-    measure: str,
-    *,
-    sample_weight: ArrayLike | None = None,
-    task: Task = "auto",
-    tolerance: float | None = None,
+    member: ArrayLike, peers: ArrayLike, y: ArrayLike, measure: str, **options: Unpack[Options]
 ) -> float:
     """How diverse one member is among peers, in the measure's own direction.
 
@@ -74,22 +60,15 @@ def member_diversity(
             f"The member has shape {own.shape[1:]}, but each peer has shape {others.shape[1:]}."
         )
     joined = np.concatenate([own, others]) if len(others) else own
-    pairs = pair_up(make_pool(joined, y, sample_weight, task), tolerance, left=slice(1))
+    pairs = replace(_read(joined, y, **options), left=slice(1))
     return float(_contributions(pairs, measure)[0])
 
 
 def diversity_by_member(
-    predictions: ArrayLike,
-    y: ArrayLike,
-    measure: str,
-    *,
-    sample_weight: ArrayLike | None = None,
-    task: Task = "auto",
-    tolerance: float | None = None,
+    predictions: ArrayLike, y: ArrayLike, measure: str, **options: Unpack[Options]
 ) -> np.ndarray:
     """`member_diversity` of every member among all the others, in one pass."""
-    pool = make_pool(predictions, y, sample_weight, task)
-    return _contributions(pair_up(pool, tolerance), measure)
+    return _contributions(_read(predictions, y, **options), measure)
 
 
 def kappa_error_pairs(
@@ -116,12 +95,12 @@ def kappa_error_table(pool: Pool) -> pd.DataFrame:
     )
 
 
-def pair_up(pool: Pool, tolerance: float | None = None, left: slice = EVERYONE) -> Pairs:
+def pair_up(pool: Pool, tolerance: float | None = None) -> Pairs:
     """Mark where each member fails."""
     if pool.n_classes:
         if tolerance is not None:
             raise ValueError("tolerance applies to regression, but these predictions are classes.")
-        return Pairs(pool.labels != pool.y, pool.labels, pool.row_weights, left)
+        return Pairs(pool.labels != pool.y, pool.labels, pool.row_weights)
     misses = np.abs(pool.outputs[:, :, 0] - pool.y)
     if tolerance is None:
         unequal = np.ptp(pool.row_weights) > 0  # weights force a full sort
@@ -131,7 +110,13 @@ def pair_up(pool: Pool, tolerance: float | None = None, left: slice = EVERYONE) 
     if not tolerance >= 0:
         raise ValueError(f"tolerance must be zero or more, not {tolerance}.")
     wrong = misses > tolerance
-    return Pairs(wrong, wrong.view(np.int8), pool.row_weights, left)
+    return Pairs(wrong, wrong.view(np.int8), pool.row_weights)
+
+
+def _read(
+    predictions: ArrayLike, y: ArrayLike, tolerance: float | None = None, **rest: Any
+) -> Pairs:
+    return pair_up(make_pool(predictions, y, **rest), tolerance)
 
 
 def _is_pairwise(measure: str) -> bool:
@@ -148,12 +133,12 @@ def _mean_over_peers(matrix: np.ndarray) -> np.ndarray:
 def _setwise(measure: str, count: np.ndarray, n_members: int, row_weights: np.ndarray) -> float:
     if n_members == 1:
         count, n_members = 2 * count, 2
-    return float(SETWISE[measure][0](Failures(count, n_members, row_weights)))
+    return float(SETWISE[measure](Failures(count, n_members, row_weights)))
 
 
 def _contributions(pairs: Pairs, measure: str) -> np.ndarray:
     if _is_pairwise(measure):
-        return _mean_over_peers(PAIRWISE[measure][0](pairs))
+        return _mean_over_peers(PAIRWISE[measure](pairs))
     n_members, count = len(pairs.wrong), pairs.wrong.sum(axis=0)
     if n_members == 1:
         return np.zeros(1)
@@ -172,6 +157,6 @@ class Measure(NamedTuple):
 
 
 MEASURES = {
-    name: Measure(partial(ensemble_diversity, measure=name), higher)
-    for name, (_, higher) in [*PAIRWISE.items(), *SETWISE.items()]
+    name: Measure(partial(ensemble_diversity, measure=name), name not in SIMILARITIES)
+    for name in [*PAIRWISE, *SETWISE]
 }

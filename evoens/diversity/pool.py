@@ -145,6 +145,10 @@ def _class_columns(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def _encode_labels(labels: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     y_codes, true = pd.factorize(y)
+    if labels.dtype.kind == y.dtype.kind == "i":
+        n_classes = max(len(true), 2)
+        if min(labels.min(), y.min()) >= 0 and max(labels.max(), y.max()) < n_classes:
+            return labels, y, n_classes  # already codes; hashing would cost more than a measure
     codes, predicted = pd.factorize(labels.ravel())
     if predicted.dtype.kind == "f" and not np.isin(predicted[predicted % 1 != 0], true).all():
         raise ValueError(

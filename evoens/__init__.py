@@ -1,1 +1,25 @@
 """Evolves Pareto ensembles of RBF and MLP networks on tables."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `import evoens` and `evoens --help` stay quick.
+_HOMES = {
+    "EvoEnsembleClassifier": "evoens.estimators.evolved",
+    "EvoEnsembleRegressor": "evoens.estimators.evolved",
+    "Objective": "evoens.objectives",
+    "load": "evoens.storage.model_file",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'evoens' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

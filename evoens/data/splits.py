@@ -1,0 +1,49 @@
+"""Folds for cross-fitting."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, check_cv
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+def make_splits(
+    cv: Any,
+    table: Any,
+    y: np.ndarray,
+    groups: np.ndarray | None,
+    kept: np.ndarray,
+    classify: bool,
+    seed: int,
+) -> list[Split]:
+    """(train, test) pairs, as int32 positions among the rows that the mask `kept` marks."""
+    rows = np.arange(np.count_nonzero(kept), dtype=np.int32)
+    if cv is None:
+        return [(rows, rows)]
+    if isinstance(cv, Integral):
+        if groups is None:
+            return _dealt(y[kept], min(int(cv), len(rows)), classify, seed)
+        if (n_groups := len(np.unique(groups[kept]))) < 2:
+            raise ValueError("groups must hold at least two groups to split by.")
+        splitter = GroupKFold(min(int(cv), n_groups), shuffle=True, random_state=seed)
+        pairs = splitter.split(rows, groups=groups[kept])
+        return [(rows[train], rows[test]) for train, test in pairs]
+    position, splits = (np.cumsum(kept) - 1).astype(np.int32), []
+    for pair in check_cv(cv).split(table, y, groups):
+        train, test = (position[part][kept[part]] for part in pair)
+        if len(train) and len(test):
+            splits.append((train, test))
+    if not splits:
+        raise ValueError("cv gave no split with both training and test rows.")
+    return splits
+
+
+def _dealt(y: np.ndarray, n_folds: int, stratify: bool, seed: int) -> list[Split]:
+    """Deal shuffled rows round the folds, class by class. StratifiedKFold refuses tiny classes."""
+    order = np.random.default_rng(seed).permutation(len(y))
+    if stratify:
+        order = order[np.argsort(y[order], kind="stable")]
+    fold, rows = np.argsort(order) % n_folds, np.arange(len(y), dtype=np.int32)
+    return [(rows[fold != k], rows[fold == k]) for k in range(n_folds)]

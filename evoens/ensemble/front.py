@@ -1,0 +1,176 @@
+"""The Pareto front of whole ensembles, searched over cached out-of-fold outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pymoo.algorithms.moo.nsga2 import NSGA2
+from pymoo.core.problem import Problem
+
+from evoens.ensemble.combiners import Combiner
+from evoens.ensemble.ensemble import Ensemble
+from evoens.ensemble.individual import Individual, OutOfFold
+from evoens.objectives.candidate import Peers
+from evoens.objectives.pareto import pareto_ranks
+from evoens.objectives.scorer import Scorer, Scores
+
+MAX_BIAS = 5.0  # in logits: thresholds from 0.007 to 0.993
+MAX_POOL = 64
+
+
+@dataclass(frozen=True)
+class Front:
+    """Every ensemble that was scored."""
+
+    ensembles: list[Ensemble]
+    scores: Scores
+    optimal: np.ndarray  # the positions of the front's points, the most accurate first
+    pick: int  # a position; it breaks the constraints only if all do
+
+
+class FrontSearch:
+    """A point is a weight per individual (at most 0: left out), then perhaps a bias per output.
+
+    A member ships one twin, since that is what out-of-fold scores measure. The pick alone ships
+    all twins, or as many as the constraints allow: no score shows it, but their mean is better.
+    """
+
+    def __init__(
+        self,
+        pool: Sequence[Individual],
+        peers: Peers,
+        out_of_fold: OutOfFold,
+        scorer: Scorer,
+        combiner: Combiner,
+    ) -> None:
+        self.pool, self.peers, self.out_of_fold = pool, peers, out_of_fold
+        self.scorer, self.combiner = scorer, combiner
+        self.n_outputs = len(out_of_fold[pool[0]])
+        moves_threshold = scorer.levers.decisions and out_of_fold.truth.n_classes > 0
+        self.n_biases = self.n_outputs if moves_threshold else 0
+        self._ensembles: list[Ensemble] = []
+        self._scores: list[Scores] = []
+        self._seen: dict[bytes, int] = {}
+
+    def run(
+        self, shares: np.ndarray, rng: np.random.Generator, out_of_time: Callable[[], bool]
+    ) -> Front:
+        """`shares` weighs the pool into the ensemble that the combiner itself would give."""
+        seeds = []
+        for seed in self._seeds(shares):
+            seeds.append(seed)
+            self._evaluate(seed)
+            if out_of_time():
+                break
+        if len(self.pool) + self.n_biases > 1 and not out_of_time():
+            self._evolve(np.array(seeds), rng, out_of_time)
+        return self._conclude()
+
+    def _seeds(self, shares: np.ndarray) -> Iterator[np.ndarray]:
+        def point(weights: np.ndarray, bias: float = 0.0) -> np.ndarray:
+            return np.r_[
+                np.where(weights > 0, weights / weights.max(), -0.5), [bias] * self.n_biases
+            ]
+
+        yield point(shares)
+        singles = [point(row) for row in np.eye(len(shares))]
+        sizes = np.array([individual.twins[0].n_parameters for individual in self.pool])
+        yield from (singles[i] for i in np.argsort(sizes, kind="stable")[:MAX_POOL])
+        ranked = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), 8)]
+        for count in range(2, len(ranked)):
+            yield point(shares * np.isin(np.arange(len(shares)), ranked[:count]))
+        subsets = [sizes <= limit for limit in np.quantile(sizes, [0.25, 0.5])]
+        if self.scorer.conditions:
+            violation = np.array([self._scores[self._evaluate(x)].violation[0] for x in singles])
+            subsets += [violation <= 0, np.argsort(np.argsort(violation)) < 4]
+        for subset in filter(np.any, subsets):
+            yield point(self.out_of_fold.greedy_weights(self.pool, subset))
+        if self.n_biases == 1:
+            yield from (point(shares, s * b) for b in (0.1, 0.2, 0.4, 0.7) for s in (-1, 1))
+
+    def _evolve(
+        self, seeds: np.ndarray, rng: np.random.Generator, out_of_time: Callable[[], bool]
+    ) -> None:
+        n_objectives = len(self.scorer.ensemble_objectives)
+        problem = Problem(n_var=seeds.shape[1], n_obj=n_objectives, n_ieq_constr=1, xl=-1, xu=1)
+        algorithm = NSGA2(pop_size=24, sampling=seeds, eliminate_duplicates=False)
+        algorithm.setup(problem, seed=int(rng.integers(2**31)), termination=("n_gen", 10**6))
+        for _ in range(25 if self.scorer.conditions else 2):
+            points, positions = algorithm.ask(), []
+            for x in points.get("X"):
+                if out_of_time():
+                    return
+                positions.append(self._evaluate(x))
+            scores = self._gather(positions)
+            points.set("F", self.scorer.ensemble_space(scores), "G", scores.violation[:, None])
+            algorithm.tell(infills=points)
+
+    def _evaluate(self, x: np.ndarray) -> int:
+        weights, bias = x[: len(self.pool)], np.zeros(self.n_outputs, np.float32)
+        bias[: self.n_biases] = MAX_BIAS * x[len(self.pool) :]
+        chosen = np.flatnonzero(weights > 0) if weights.max() > 0 else weights.argmax(keepdims=True)
+        members = [self.pool[index] for index in chosen.tolist()]
+        evidence = self.out_of_fold.evidence(
+            members, np.abs(weights[chosen]) + 1e-12, self.combiner
+        )
+        key = chosen.tobytes() + np.r_[evidence.shares, bias].astype(np.float16).tobytes()
+        if key not in self._seen:
+            ids = tuple(member.id for member in members)
+            ensemble = Ensemble(ids, (), evidence.shares, self.combiner.fit(evidence), bias)
+            self._seen[key] = len(self._ensembles)
+            self._ensembles.append(self._shipping(ensemble, 1))
+            self._scores.append(self._score(self._ensembles[-1]))
+        return self._seen[key]
+
+    def _members(self, ensemble: Ensemble) -> list[Individual]:
+        by_id = {individual.id: individual for individual in self.pool}
+        return [by_id[key] for key in ensemble.member_ids]
+
+    def _shipping(self, ensemble: Ensemble, n_twins: int) -> Ensemble:
+        members = []
+        for place, individual in enumerate(self._members(ensemble)):
+            twins = individual.twins
+            # Members start at different folds, so that between them they have seen every row.
+            start = place % len(twins)
+            start *= np.array_equal(twins[start].columns, twins[0].columns)
+            members.append((twins[start:] + twins[:start])[:n_twins])
+        return replace(ensemble, members=tuple(members))
+
+    def _score(self, ensemble: Ensemble) -> Scores:
+        each = [self.out_of_fold[member] for member in self._members(ensemble)]
+        outputs = ensemble.join(each, self.out_of_fold.X)
+        candidate = self.out_of_fold.candidate(outputs, ensemble.models, self.peers)
+        return self.scorer.score([candidate], ensembles=True)
+
+    def _gather(self, positions: Sequence[int]) -> Scores:
+        parts = [self._scores[position] for position in positions]
+        values, violation = [p.values[0] for p in parts], [p.violation[0] for p in parts]
+        return Scores(parts[0].names, np.array(values), np.array(violation))
+
+    def _conclude(self) -> Front:
+        scores = self._gather(range(len(self._scores)))
+        defined = np.flatnonzero(scores.defined)
+        if not len(defined):
+            raise scores.undefined_error("ensemble")
+        pick = int(defined[np.lexsort((scores["error"][defined], scores.violation[defined]))[0]])
+        if self.combiner.textbook and scores.defined[0] and not scores.violation[0]:
+            pick = 0
+        for n_twins in range(len(self.pool[0].twins), 1, -1):
+            fuller = self._shipping(self._ensembles[pick], n_twins)
+            score = self._score(fuller)
+            if score.defined[0] and score.violation[0] <= scores.violation[pick]:
+                self._ensembles[pick], self._scores[pick] = fuller, score
+                break
+        scores = self._gather(defined.tolist())
+        F = self.scorer.minimised(scores, self.scorer.ensemble_objectives)
+        pick = int(np.searchsorted(defined, pick))
+        distinct = np.isin(np.arange(len(F)), np.unique(F, axis=0, return_index=True)[1])
+        # A smaller ensemble that merely ties with the pick would hide it.
+        distinct &= ~((F[pick] >= F).all(axis=1) & (F[:, 0] == F[pick, 0]))
+        optimal = np.union1d(
+            np.flatnonzero((pareto_ranks(F, scores.violation) == 0) & distinct), pick
+        )
+        optimal = optimal[np.lexsort((optimal != pick, F[optimal, 0]))]
+        return Front([self._ensembles[i] for i in defined], scores, optimal, pick)

@@ -1,0 +1,99 @@
+"""One member of the population."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from evoens.ensemble.combiners import Combiner, Evidence
+from evoens.ensemble.greedy import greedy_weights
+from evoens.networks.dataset import Fold
+from evoens.networks.family import Model
+from evoens.networks.genes import Genes
+from evoens.objectives.candidate import Candidate, Peers, ScoredRows
+
+
+@dataclass(frozen=True, eq=False)
+class Individual:
+    """Twins with one set of genes, each trained without its own fold."""
+
+    id: int
+    twins: tuple[Model, ...]
+    generation: int = 0
+    operator: str = "new"
+    parents: tuple[int, ...] = ()
+    tag: int = -1  # a scheme's own note, copied from the Child
+
+    @property
+    def genes(self) -> Genes:
+        return self.twins[0].genes
+
+
+class OutOfFold:
+    """The living individuals' out-of-fold outputs, each (outputs, scored rows)."""
+
+    def __init__(self, rows: ScoredRows, folds: Sequence[Fold]) -> None:
+        self.rows, self.truth = rows, rows.truth
+        tested = np.concatenate([fold.test for fold in folds])
+        self._row_order = np.argsort(tested, kind="stable")
+        self.X = folds[0].data.X[tested[self._row_order]]
+        self._outputs: dict[int, np.ndarray] = {}
+        self._scales: dict[int, float] = {}
+
+    def add(self, individual: Individual, per_fold: Sequence[np.ndarray]) -> None:
+        self._outputs[individual.id] = np.hstack(per_fold).take(self._row_order, axis=1)
+
+    def __getitem__(self, individual: Individual) -> np.ndarray:
+        return self._outputs[individual.id]
+
+    def scale(self, individual: Individual) -> float:
+        """The inverse temperature that calibrates it."""
+        if individual.id not in self._scales:
+            self._scales[individual.id] = self.truth.best_scale(self[individual])
+        return self._scales[individual.id]
+
+    def keep_only(self, living: Sequence[Individual]) -> None:
+        self._outputs = {individual.id: self[individual] for individual in living}
+        self._scales = {key: scale for key, scale in self._scales.items() if key in self._outputs}
+
+    def peers(self, population: Sequence[Individual]) -> Peers:
+        return Peers([self[individual] for individual in population], self.truth.n_classes > 0)
+
+    def greedy_weights(self, members: Sequence[Individual], eligible: np.ndarray) -> np.ndarray:
+        chosen, weights = list(compress(members, eligible)), np.zeros(len(members))
+        outputs, scales = [self[each] for each in chosen], [self.scale(each) for each in chosen]
+        weights[eligible] = greedy_weights(outputs, self.truth, scales)
+        return weights
+
+    def evidence(
+        self, members: Sequence[Individual], weights: np.ndarray, combiner: Combiner
+    ) -> Evidence:
+        weights = weights if combiner.weighted else np.ones(len(members))
+        outputs, scales = [self[each] for each in members], [self.scale(each) for each in members]
+        return Evidence(outputs, np.array(scales), weights / weights.sum(), self.truth, self.X)
+
+    def candidates(self, population: Sequence[Individual]) -> Iterator[Candidate]:
+        """Each as one network, its first twin, among the others."""
+        peers = self.peers(population)
+        for position, individual in enumerate(population):
+            yield self.candidate(self[individual], individual.twins[:1], peers, position)
+
+    def candidate(
+        self,
+        outputs: np.ndarray,
+        models: Sequence[Model],
+        peers: Peers,
+        position: int | None = None,
+    ) -> Candidate:
+        return Candidate(
+            self.rows,
+            outputs,
+            peers,
+            n_parameters=sum(model.n_parameters for model in models),
+            regularization=sum(model.regularization for model in models),
+            read_columns=lambda: np.concatenate([model.columns for model in models]),
+            position=position,
+        )

@@ -1,0 +1,158 @@
+"""What every evoens estimator shares: tables in, labels or values out, and saving."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+
+from evoens.data.encoding import Encoder
+from evoens.data.target import Target
+from evoens.estimators.validation import Table, as_table, as_target, as_weights, column_names
+from evoens.networks.dataset import Dataset
+from evoens.networks.links import to_predictions
+from evoens.storage.model_file import save_object
+
+ROWS_PER_CHUNK = 8192  # of a prediction: encoded rows stay in cache, and memory stays level
+_ROWS_WORTH_THREADS = 512
+
+# For scikit-learn's `check_estimator(..., expected_failed_checks=...)`.
+EXPECTED_FAILED_CHECKS = {
+    "check_sample_weight_equivalence_on_dense_data": (
+        "Training is randomised: a repeated row falls into other folds and batches than a "
+        "weighted one. A weight of zero does equal a dropped row."
+    )
+}
+
+
+class TableEstimator(BaseEstimator):
+    """Subclasses call `_check_inputs` and `_prepare` in `fit`, and supply `_outputs`.
+
+    A saved model holds the parameters, and the attributes that start or end with "_".
+    """
+
+    _classify: bool
+    random_state: Any
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted model to one file, for `evoens.load`. No pickle is involved."""
+        self._check_fitted()
+        save_object(self, path)
+
+    def _outputs(self, X: np.ndarray) -> np.ndarray:
+        """Logits or standard scores, as (outputs, rows), for encoded rows."""
+        raise NotImplementedError
+
+    def _check_inputs(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Table, np.ndarray, np.ndarray]:
+        self._validate_params()
+        table = as_table(X)
+        return (
+            table,
+            as_target(y, len(table), self._classify),
+            as_weights(sample_weight, len(table)),
+        )
+
+    def _prepare(self, table: Table, y: np.ndarray, weights: np.ndarray) -> Dataset:
+        """Fit the encoder and the target on the rows that have weight, and encode those."""
+        if not weights.all():
+            table, y, weights = table[weights > 0], y[weights > 0], weights[weights > 0]
+        if len(y) < 2:
+            raise ValueError("Cannot learn from 1 sample: the table needs at least two rows.")
+        weights = weights / weights.max()
+        target = Target.fit(y, self._classify, weights)
+        if target.n_classes == 1:
+            raise ValueError(f"The target has only one class, {y[:1].tolist()[0]!r}.")
+        names = column_names(table)
+        encoder = Encoder.fit(table, names)
+        source = encoder.source if len(encoder.source) else np.zeros(1, np.int64)
+        scaled = (weights / weights.mean()).astype(np.float32)
+        data = Dataset(encoder.transform(table), target.encode(y), target.n_classes, scaled, source)
+        self._encoder, self._target, self.n_features_in_ = encoder, target, len(names)
+        self.__dict__.pop("feature_names_in_", None)
+        if isinstance(table, pd.DataFrame) and all(isinstance(c, str) for c in table.columns):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        if target.classes is not None:
+            self.classes_ = target.classes
+        return data
+
+    def _seed(self) -> int:
+        if self.random_state is None:  # NumPy's global generator is left alone
+            return int(np.random.default_rng().integers(2**31))
+        if isinstance(self.random_state, np.random.RandomState):
+            return int(self.random_state.randint(2**31))
+        return int(self.random_state)
+
+    def _by_name(self, table: Table) -> bool:
+        return isinstance(table, pd.DataFrame) and hasattr(self, "feature_names_in_")
+
+    def _positions(self, table: Table) -> dict[int, int] | None:
+        """Where the columns that the model needs are: by name if both sides have names."""
+        names, needed = self._encoder.names, self._encoder.needed
+        if self._by_name(table):
+            found = {name: index for index, name in enumerate(column_names(table))}
+            if missing := [names[index] for index in needed if names[index] not in found]:
+                raise ValueError(f"The table lacks columns that the model needs: {missing}.")
+            return {index: found[names[index]] for index in needed}
+        if table.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return None
+
+    def _encode(self, X: Any) -> np.ndarray:
+        self._check_fitted()
+        table = as_table(X)
+        return self._encoder.transform(table, self._positions(table))
+
+    def _raw_outputs(self, X: Any) -> np.ndarray:
+        self._check_fitted()
+        table = as_table(X)
+        if len(table) <= _ROWS_WORTH_THREADS:
+            return self._outputs(self._encode(table))
+        n_threads = effective_n_jobs(getattr(self, "n_jobs", 1))
+        step = min(ROWS_PER_CHUNK, -(-len(table) // n_threads))
+        rows = table.iloc if isinstance(table, pd.DataFrame) else table
+        chunks = [rows[start : start + step] for start in range(0, len(table), step)]
+        with ThreadPoolExecutor(n_threads) as pool:
+            return np.hstack(list(pool.map(lambda c: self._outputs(self._encode(c)), chunks)))
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_encoder")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class TableClassifier(ClassifierMixin, TableEstimator):
+    _classify = True
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(rows, classes), in the order of `classes_`."""
+        return np.ascontiguousarray(to_predictions(self._raw_outputs(X).astype(np.float64), True))
+
+    def predict(self, X: Any) -> np.ndarray:
+        probabilities = self.predict_proba(X)
+        return self._target.decode(probabilities)
+
+
+class TableRegressor(RegressorMixin, TableEstimator):
+    _classify = False
+
+    def predict(self, X: Any) -> np.ndarray:
+        outputs = self._raw_outputs(X)
+        return self._target.decode(outputs.T)

@@ -1,0 +1,255 @@
+"""EvoEnsembleClassifier and EvoEnsembleRegressor."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from contextlib import closing
+from copy import copy
+from math import inf
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from evoens.data.splits import make_splits
+from evoens.ensemble.combiners import COMBINERS
+from evoens.ensemble.front import Front
+from evoens.estimators import fronts
+from evoens.estimators.base import TableClassifier, TableRegressor
+from evoens.estimators.fingerprint import describe, digest, refuse_changes
+from evoens.estimators.fitted import FittedFronts
+from evoens.estimators.validation import as_context, as_groups
+from evoens.evolution import budget
+from evoens.evolution.executors import Executor, ThreadExecutor
+from evoens.evolution.loop import Evolution
+from evoens.evolution.monitor import Monitor
+from evoens.evolution.problem import context_groups, make_folds, scored_rows
+from evoens.evolution.state import State
+from evoens.evolution.tasks import Workbench
+from evoens.names import look_up
+from evoens.networks.family import Shape
+from evoens.networks.members import to_families
+from evoens.networks.runtime import load_kernels, single_threaded_blas
+from evoens.objectives.scorer import Scorer
+from evoens.operators.breeder import Breeder
+from evoens.operators.steering import Steering
+from evoens.selection import to_scheme
+
+_AUTO = StrOptions({"auto"})
+# Changing one of these would make a resumed run differ from an unbroken one.
+_SEARCH_SETTINGS = [
+    *("algorithm", "members", "objectives", "constraints", "metric", "combiner"),
+    *("population_size", "mutations", "crossovers", "inherit", "random_state"),
+]
+
+
+class EvoEnsemble(FittedFronts):
+    """Evolves RBF and MLP networks, and the front of ensembles that they can form.
+
+    Parameters
+    ----------
+    algorithm : "nsga2", "moead", "divace", "cnne", "mrncl", "spea2", "random", or a scheme
+    members : the kinds of member: "rbf", "mlp", "trees" or scikit-learn estimators
+    objectives : two to six names, functions, `Objective`s or scikit-learn scorer names.
+        "auto" is the algorithm's own: for most, error, correlation and regularization.
+    constraints : conditions such as "parity_gap <= 0.03"
+    metric : what "error" measures; "auto" is log loss, or RMSE for regression
+    population_size, n_generations : generations count from the first population, which is 0.
+        With a time limit, "auto" generations go on until the time is used.
+    time_limit : seconds for the whole fit
+    cv : folds, a scikit-learn splitter, or None to score on the training rows
+    combiner : "greedy", or "mean" for the textbook form; the manual lists the others
+    mutations, crossovers : names and functions; "auto" stands for all built-in ones
+    inherit : whether children start from their parents' weights
+    warm_start : go on from the last fit, up to `n_generations` in all
+    callback : called with each generation's row of the history; a true answer ends the run
+    client : a dask.distributed Client to train on
+    n_jobs : threads. The model does not depend on it.
+    random_state : a seed
+
+    Attributes
+    ----------
+    front_ : the Pareto front of networks
+    tradeoffs_ : the Pareto front of ensembles; see `select`
+    pick_ : the id of the ensemble that predicts; None if none meets the constraints
+    history_ : a row per generation
+    population_, trace_, explored_ : the last population, every population, every ensemble scored
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "population_size": [_AUTO, Interval(Integral, 2, None, closed="left")],
+        "n_generations": [_AUTO, Interval(Integral, 0, None, closed="left")],
+        "time_limit": [None, Interval(Real, 0, None, closed="neither")],
+        "cv": ["cv_object"],
+        "combiner": [str],
+        "inherit": ["boolean"],
+        "warm_start": ["boolean"],
+        "callback": [None, callable],
+        "n_jobs": [None, Integral],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        algorithm: Any = "nsga2",
+        *,
+        members: Any = ("rbf", "mlp"),
+        objectives: Any = "auto",
+        constraints: Any = None,
+        metric: Any = "auto",
+        population_size: int | str = "auto",
+        n_generations: int | str = "auto",
+        time_limit: float | None = None,
+        cv: Any = 5,
+        combiner: str = "greedy",
+        mutations: Any = "auto",
+        crossovers: Any = "auto",
+        inherit: bool = True,
+        warm_start: bool = False,
+        callback: Callable[[dict[str, Any]], object] | None = None,
+        client: Any = None,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        self.algorithm = algorithm
+        self.members = members
+        self.objectives = objectives
+        self.constraints = constraints
+        self.metric = metric
+        self.population_size = population_size
+        self.n_generations = n_generations
+        self.time_limit = time_limit
+        self.cv = cv
+        self.combiner = combiner
+        self.mutations = mutations
+        self.crossovers = crossovers
+        self.inherit = inherit
+        self.warm_start = warm_start
+        self.callback = callback
+        self.client = client
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        context: Any = None,
+        monitor: Monitor | None = None,
+    ) -> Self:
+        """Evolve on a DataFrame or an array.
+
+        Rows of one of the `groups` share a fold. `context` holds extra columns that objectives
+        read and networks never see. After Ctrl-C the estimator holds the best model so far.
+        """
+        draft = copy(self)  # a fit that fails leaves an earlier one whole
+        with single_threaded_blas():
+            evolution = draft._set_up(X, y, sample_weight, groups, context, monitor or Monitor())
+            try:
+                draft._evolve(evolution)
+                self._adopt(draft, evolution, evolution.finish())
+            except KeyboardInterrupt:
+                evolution.clock.stop()
+                if evolution.latest.population:
+                    self._adopt(draft, evolution, evolution.finish())
+                raise
+        if evolution.state.generation < 0 and not evolution.monitor.should_stop():
+            warnings.warn(
+                f"time_limit={self.time_limit} was too short for one generation. The model is "
+                f"built from the {len(self._population)} network(s) trained in time.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        if self.pick_ is None:
+            warnings.warn(self._no_pick_message(), stacklevel=2)
+        return self
+
+    def _set_up(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, context: Any, monitor: Monitor
+    ) -> Evolution:
+        table, y, weights = self._check_inputs(X, y, sample_weight)
+        groups, context = as_groups(groups, len(y)), as_context(context, len(y))
+        scheme, families = to_scheme(self.algorithm), to_families(self.members, self._classify)
+        combiner = look_up("combiner", self.combiner, COMBINERS)
+        earlier = getattr(self, "_state", None) if self.warm_start else None
+        earlier = monitor.resume_from() or earlier
+        seed = earlier.seed if earlier else self._seed()
+        load_kernels()
+        clock = budget.Clock(self.time_limit or inf)
+        data, kept = self._prepare(table, y, weights), weights > 0
+        context = None if context is None else context[kept]
+        data.context_group = context_groups(context)
+        folds = make_folds(data, make_splits(self.cv, table, y, groups, kept, self._classify, seed))
+        names = self._encoder.names
+        rows = scored_rows(folds, self._target, y[kept], weights[kept], context, names)
+        objectives = scheme.objectives if self.objectives == "auto" else self.objectives
+        scorer = Scorer(objectives, self.constraints, self.metric, rows)
+        shape = Shape(len(folds[0].train), data.X.shape[1], data.n_classes)
+        steering = Steering.of(scorer.levers, data)
+        breeder = Breeder(families, shape, steering, self.mutations, self.crossovers, self.inherit)
+        fingerprint = {name: describe(getattr(self, name)) for name in _SEARCH_SETTINGS} | {
+            "input columns": digest(data.X, names, self._encoder.statistics, self._encoder.levels),
+            "target values": digest(data.y, self._target.classes, self._target.mean),
+            "sample weights": digest(data.weight),
+            "context columns": digest(context),
+            "folds": digest(*(fold.train for fold in folds)),
+        }
+        if earlier:
+            refuse_changes(earlier.fingerprint, fingerprint)
+        given = self.population_size
+        size = budget.population_size(self.time_limit) if isinstance(given, str) else int(given)
+        state = earlier or State(seed, size, fingerprint)
+        return Evolution(folds, scorer, scheme, breeder, combiner, clock, monitor, state)
+
+    def _evolve(self, evolution: Evolution) -> None:
+        last = None if isinstance(self.n_generations, str) else int(self.n_generations)
+        if last is None and self.time_limit is None:
+            last = evolution.scheme.n_generations or budget.n_generations(evolution.breeder)
+        evolution.monitor.on_start(last, self.time_limit)
+
+        def callback(state: State) -> object:
+            return self.callback and self.callback(dict(state.history[-1]))
+
+        workbench = Workbench(evolution.folds, evolution.breeder.families)
+        with closing(self._executor(workbench)) as executor:
+            evolution.run(executor, last, callback)
+
+    def _executor(self, workbench: Workbench) -> Executor:
+        return ThreadExecutor(workbench, effective_n_jobs(self.n_jobs))
+
+    def _adopt(self, draft: Self, evolution: Evolution, front: Front) -> None:
+        """Take over the draft's encoder, and turn the run into the fitted attributes."""
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(vars(draft))
+        state, scorer = evolution.latest, evolution.scorer
+        self._state, self.n_generations_ = evolution.state, state.generation
+        self.objectives_, self.ensemble_objectives_ = scorer.objectives, scorer.ensemble_objectives
+        self.maximized_ = tuple(name for name, each in scorer.measured.items() if each.maximize)
+        self.constraints_, self.metric_ = tuple(map(str, scorer.conditions)), scorer.metric
+        self.history_, self.trace_ = fronts.history_table(state), fronts.trace_table(state)
+        self.population_ = population = fronts.population_table(state)
+        self.front_ = population[population["on_front"]].drop(columns="on_front")
+        by_id = {member.id: member for member in state.population}
+        self._population = tuple(by_id[key] for key in population.index)
+        self.explored_ = fronts.ensembles_table(front, bool(scorer.conditions))
+        # Ensembles are numbered on from the networks, so an id names one point of either front.
+        ids = pd.Index(state.next_id + np.arange(len(front.optimal)), name="id")
+        self.tradeoffs_ = self.explored_.iloc[front.optimal].set_axis(ids)
+        self._ensembles = {k: front.ensembles[at] for k, at in zip(ids, front.optimal, strict=True)}
+        acceptable = not scorer.conditions or front.scores.violation[front.pick] == 0
+        self.pick_ = int(ids[front.optimal == front.pick][0]) if acceptable else None
+
+
+class EvoEnsembleClassifier(EvoEnsemble, TableClassifier):
+    __doc__ = EvoEnsemble.__doc__
+
+
+class EvoEnsembleRegressor(EvoEnsemble, TableRegressor):
+    __doc__ = EvoEnsemble.__doc__

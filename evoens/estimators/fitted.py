@@ -1,0 +1,171 @@
+"""What a fitted evolved model offers: predictions, and the other points of its fronts."""
+
+from __future__ import annotations
+
+from copy import copy
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import NotFittedError
+
+from evoens.ensemble.ensemble import Ensemble, WeightedMean, WeightedSum, mean_outputs
+from evoens.ensemble.individual import Individual
+from evoens.estimators.base import TableEstimator
+from evoens.estimators.validation import Table
+from evoens.evolution.state import State
+from evoens.names import unknown_name
+from evoens.networks.links import to_predictions
+from evoens.objectives.conditions import parse_conditions
+from evoens.objectives.pareto import knee
+
+
+class FittedFronts(TableEstimator):
+    front_: pd.DataFrame
+    tradeoffs_: pd.DataFrame
+    population_: pd.DataFrame
+    pick_: int | None
+    maximized_: tuple[str, ...]
+    constraints_: tuple[str, ...]
+    ensemble_objectives_: tuple[str, ...]
+    _population: tuple[Individual, ...]
+    _ensembles: dict[int, Ensemble]
+    _state: State | None  # None in a selected model
+
+    @property
+    def ensemble_(self) -> Ensemble:
+        """The ensemble that predicts."""
+        self._check_fitted()
+        if self.pick_ is None:
+            raise NotFittedError(self._no_pick_message())
+        return self._ensembles[self.pick_]
+
+    @property
+    def features_(self) -> tuple[str, ...]:
+        """The columns that the pick reads."""
+        return tuple(self._encoder.names[index] for index in self._table_columns(self.ensemble_))
+
+    def members_of(self, id: int | None = None) -> pd.DataFrame:
+        """The members of a point of either front, or of the pick."""
+        ensemble = self.ensemble_ if id is None else self._point(id)
+        rows = [
+            {
+                "family": twins[0].genes.family,
+                "widths": twins[0].genes.layout,
+                "weight": share,
+                "n_twins": len(twins),
+                "n_parameters": sum(twin.n_parameters for twin in twins),
+            }
+            for twins, share in zip(ensemble.members, ensemble.shares, strict=True)
+        ]
+        return pd.DataFrame(rows, index=pd.Index(ensemble.member_ids, name="id"))
+
+    def select(self, id: int | str | None = None, *, where: str | list[str] | None = None) -> Self:
+        """A fitted estimator that holds one point and needs only that point's columns.
+
+        Give an id from `tradeoffs_` or `front_`, or "knee", or nothing for the most accurate
+        ensemble. `where`, such as "n_parameters <= 2000", first narrows the choice.
+        """
+        self._check_fitted()
+        if isinstance(id, Integral):
+            if where is not None:
+                raise ValueError("Give an id or a condition, not both.")
+            return self._holding(int(id), self._point(int(id)))
+        if id not in (None, "best", "knee"):
+            raise ValueError(f"select takes an id, 'knee' or where='a condition', not {id!r}.")
+        if self.pick_ is None:
+            raise ValueError(self._no_pick_message())
+        points = self._points_where(where)
+        chosen = self.pick_ if self.pick_ in points.index else int(points["error"].idxmin())
+        if id == "knee":
+            names = list(self.ensemble_objectives_)
+            F = points[names] * [-1 if name in self.maximized_ else 1 for name in names]
+            F["n_parameters"] = np.log(F["n_parameters"])
+            chosen = int(points.index[knee(F.to_numpy(float))])
+        return self._holding(chosen, self._ensembles[chosen])
+
+    def member_predictions(self, X: Any) -> np.ndarray:
+        """(members, rows, classes or 1): the predictions of each row of `population_`."""
+        encoded, target = self._encode(X), self._target
+        outputs = (mean_outputs(member.twins, encoded) for member in self._population)
+        stack = np.stack([to_predictions(each, self._classify) for each in outputs])
+        return stack if self._classify else stack.astype(float) * target.scale + target.mean
+
+    def with_weights(self, weights: Any) -> Self:
+        """A fitted estimator that averages the rows of `population_` with these weights.
+
+        Its one point has no search scores: they need the training rows.
+        """
+        self._check_fitted()
+        weights = np.asarray(weights, float)
+        if weights.shape != (len(self._population),) or not weights.sum() > 0:
+            raise ValueError(f"Give {len(self._population)} weights with a positive sum.")
+        members = [self._population[index] for index in np.flatnonzero(weights)]
+        shares = weights[weights != 0] / weights.sum()
+        ids, twins = tuple(m.id for m in members), tuple(m.twins for m in members)
+        rule = WeightedMean(shares.astype(np.float32), self._classify)
+        ensemble = Ensemble(ids, twins, shares, rule, np.zeros(1, np.float32))
+        return self._holding(max(self._ensembles) + 1, ensemble)
+
+    def _point(self, id: int) -> Ensemble:
+        if id in self._ensembles:
+            return self._ensembles[id]
+        for member in self._population:
+            if member.id == id:
+                one, zero = np.ones(1, np.float32), np.zeros(1, np.float32)
+                return Ensemble((id,), (member.twins[:1],), one, WeightedSum(one), zero)
+        known = [*self.tradeoffs_.index, *self.front_.index]
+        raise ValueError(f"No point has the id {id}. The ids are {', '.join(map(str, known))}.")
+
+    def _points_where(self, where: str | list[str] | None) -> pd.DataFrame:
+        points = self.tradeoffs_
+        for condition in parse_conditions(where):
+            if condition.name not in points:
+                raise unknown_name("column", condition.name, points.columns)
+            values = points[condition.name]
+            points = points[condition.holds(values)]
+            if points.empty:
+                raise ValueError(
+                    f"No ensemble meets {where!r}: {condition.name} runs from "
+                    f"{values.min():g} to {values.max():g}."
+                )
+        return points
+
+    def _holding(self, id: int, ensemble: Ensemble) -> Self:
+        model = copy(self)
+        model._ensembles, model.pick_, model._state = {id: ensemble}, id, None
+        pairs = zip(ensemble.member_ids, ensemble.members, strict=True)
+        model._population = tuple(Individual(key, twins) for key, twins in pairs)
+        model._encoder = self._encoder.reading_only(self._table_columns(ensemble))
+        model.population_ = self.population_.reindex(ensemble.member_ids)
+        model.front_ = self.front_[self.front_.index.isin(ensemble.member_ids)]
+        source = self.tradeoffs_ if id in self.tradeoffs_.index else self.population_
+        model.tradeoffs_ = source.reindex(index=[id], columns=self.tradeoffs_.columns).assign(
+            n_parameters=sum(twin.n_parameters for twin in ensemble.models),
+            n_members=len(ensemble.members),
+            n_twins=len(ensemble.members[0]),
+        )
+        for name in ("history_", "trace_", "explored_"):  # the search is no part of a small model
+            setattr(model, name, pd.DataFrame())
+        return model
+
+    def _table_columns(self, ensemble: Ensemble) -> list[int]:
+        source = self._encoder.source
+        return np.unique(source[ensemble.columns]).tolist() if len(source) else []
+
+    def _no_pick_message(self) -> str:
+        return (
+            f"No ensemble meets the constraints ({', '.join(self.constraints_)}) while doing "
+            "better than a constant, so none was picked. Relax them or search longer. To use one "
+            "that breaks them, select it by its id."
+        )
+
+    def _positions(self, table: Table) -> dict[int, int] | None:
+        needed = self._encoder.needed
+        if self._state is None and not self._by_name(table) and table.shape[1] == len(needed):
+            return {index: place for place, index in enumerate(needed)}  # just its own columns
+        return super()._positions(table)
+
+    def _outputs(self, X: np.ndarray) -> np.ndarray:
+        return self.ensemble_.outputs(X)

@@ -1,0 +1,1 @@
+"""The one generation loop, its budget, and where children are trained."""

@@ -1,0 +1,45 @@
+"""How long a run goes on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from math import inf
+from time import monotonic
+
+from evoens.operators.breeder import Breeder
+
+_FRONT_SHARE, _MOST_FRONT_SECONDS = 0.06, 4.0
+_SECONDS_AFTER_STOP = 0.3
+
+
+def population_size(time_limit: float | None) -> int:
+    """The size for "auto"."""
+    return 10
+
+
+def n_generations(breeder: Breeder) -> int:
+    """The number for "auto", without a time limit."""
+    return 2
+
+
+@dataclass
+class Clock:
+    """Splits a time limit between evolution and the search for the front of ensembles."""
+
+    limit: float = inf
+    started: float = field(default_factory=monotonic)
+    stopped: float = inf
+
+    @property
+    def elapsed(self) -> float:
+        return monotonic() - self.started
+
+    def stop(self) -> None:
+        self.stopped = min(self.stopped, self.elapsed)
+
+    def evolution_is_over(self) -> bool:
+        reserve = min(_FRONT_SHARE * self.limit, _MOST_FRONT_SECONDS)
+        return self.elapsed >= min(self.limit - reserve, self.stopped)
+
+    def all_is_over(self) -> bool:
+        return self.elapsed >= min(self.limit, self.stopped + _SECONDS_AFTER_STOP)

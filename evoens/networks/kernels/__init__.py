@@ -1,0 +1,15 @@
+"""Numba kernels. They release the GIL, allocate little and never call BLAS.
+
+A batch lies in a (units, rows) array, so every loop vectorises along the rows and a layer can
+have any width. Numba's cache watches only a function's own file: after editing one kernel,
+delete this folder's __pycache__.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import njit
+
+# Every fast-math flag but "no NaNs" and "no infinities": a diverged network must stay visible.
+FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+kernel: Callable[[Any], Any] = njit(nogil=True, cache=True, fastmath=FAST_MATH, error_model="numpy")

@@ -1,0 +1,162 @@
+"""Two float32 matrix products, tiled in vector registers.
+
+Layers are too small to repay the packing that BLAS does, and here a row's result never depends on
+the other rows or on a thread count. Numba's loop vectoriser does not keep a tile in registers, so
+the tiles are spelt out with its `intrinsic` API.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils, config
+from numba.extending import intrinsic
+
+from evoens.networks.kernels import kernel
+
+_WIDE = "+avx512f" in (
+    getattr(config, "CPU_FEATURES", None) or binding.get_host_cpu_features().flatten()
+)
+LANES = 16 if _WIDE else 8
+ROW_BLOCK = 32  # batches are padded to a multiple of this
+TILE_UNITS = 8 if _WIDE else 4  # half of the vector registers hold sums
+DOTS_LEFT, DOTS_RIGHT = (4, 4) if _WIDE else (2, 4)
+
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_FLAGS = ("contract",)
+
+
+class _Matrix:
+    """Emits loads and stores for a 2-D array. Rows past its end repeat the last row."""
+
+    def __init__(self, context: Any, builder: Any, array_type: Any, value: Any) -> None:
+        array = context.make_array(array_type)(context, builder, value)
+        self.builder, self.data = builder, array.data
+        self.shape = cgutils.unpack_tuple(builder, array.shape)
+        self.strides = cgutils.unpack_tuple(builder, array.strides)
+
+    def rows(self, first: Any, count: int) -> list[Any]:
+        builder = self.builder
+        last = builder.sub(self.shape[0], first.type(1))
+        rows = [builder.add(first, first.type(step)) for step in range(count)]
+        return [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
+
+    def pointer(self, row: Any, column: Any, item: Any) -> Any:
+        builder = self.builder
+        offset = builder.add(
+            builder.mul(row, self.strides[0]), builder.mul(column, self.strides[1])
+        )
+        start = builder.bitcast(self.data, ir.IntType(8).as_pointer())
+        return builder.bitcast(builder.gep(start, [offset]), item.as_pointer())
+
+    def load(self, row: Any, column: Any, item: Any = _VECTOR) -> Any:
+        return self.builder.load(self.pointer(row, column, item), align=4, typ=item)
+
+    def store(self, value: Any, row: Any, column: Any) -> None:
+        self.builder.store(value, self.pointer(row, column, value.type), align=4)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
+    order = ir.Constant(ir.VectorType(ir.IntType(32), len(picks)), picks)
+    return builder.shuffle_vector(first, second, order)
+
+
+def _zeroed_sums(builder: Any, count: int) -> list[Any]:
+    return [cgutils.alloca_once_value(builder, _VECTOR([0.0] * LANES)) for _ in range(count)]
+
+
+def _accumulate(builder: Any, sums: list[Any], lefts: list[Any], rights: list[Any]) -> None:
+    products = [builder.fmul(left, right, flags=_FLAGS) for left in lefts for right in rights]
+    for total, product in zip(sums, products, strict=True):
+        builder.store(builder.fadd(builder.load(total), product, flags=_FLAGS), total)
+
+
+def _add_lanes(builder: Any, vectors: list[Any]) -> Any:
+    """One vector whose lane i is the sum of vectors[i]; there are LANES of them."""
+    run = LANES
+    while len(vectors) > 1:
+        run //= 2
+        low = [lane for lane in range(2 * LANES) if lane // run % 2 == 0]
+        high = [lane + run for lane in low]
+        vectors = [
+            builder.fadd(_shuffle(builder, a, b, low), _shuffle(builder, a, b, high))
+            for a, b in zip(vectors[::2], vectors[1::2], strict=True)
+        ]
+    return vectors[0]
+
+
+def _product_tile(n_units: int) -> Any:
+    @intrinsic
+    def tile(typing: Any, out: Any, left: Any, right: Any, unit: Any, start: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            out, left, right = (
+                _Matrix(context, builder, *pair)
+                for pair in zip(signature.args[:3], values[:3], strict=True)
+            )
+            unit, start = values[3:]
+            units, starts = left.rows(unit, n_units), [start, builder.add(start, start.type(LANES))]
+            sums = _zeroed_sums(builder, 2 * n_units)
+            with cgutils.for_range(builder, left.shape[1]) as loop:
+                scalars = [
+                    left.load(u, loop.index, ir.VectorType(ir.FloatType(), 1)) for u in units
+                ]
+                spread = [_shuffle(builder, scalar, scalar, [0] * LANES) for scalar in scalars]
+                _accumulate(builder, sums, spread, [right.load(loop.index, s) for s in starts])
+            for index, total in enumerate(sums):
+                out.store(builder.load(total), units[index // 2], starts[index % 2])
+
+        return types.void(out, left, right, types.intp, types.intp), emit
+
+    return tile
+
+
+_full_tile, _narrow_tile = _product_tile(TILE_UNITS), _product_tile(2)
+
+
+@intrinsic
+def _dots_tile(typing: Any, out: Any, left: Any, right: Any, i: Any, j: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        out, left, right = (
+            _Matrix(context, builder, *pair)
+            for pair in zip(signature.args[:3], values[:3], strict=True)
+        )
+        (i, j), length = values[3:], left.shape[1]
+        lefts, rights = left.rows(i, DOTS_LEFT), right.rows(j, DOTS_RIGHT)
+        sums = _zeroed_sums(builder, LANES)
+        with cgutils.for_range_slice(builder, i.type(0), length, i.type(LANES)) as (start, _):
+            loaded = [left.load(row, start) for row in lefts]
+            _accumulate(builder, sums, loaded, [right.load(row, start) for row in rights])
+        totals = _add_lanes(builder, [builder.load(total) for total in sums])
+        fits = builder.icmp_signed("<=", builder.add(j, j.type(DOTS_RIGHT)), right.shape[0])
+        lanes = np.arange(LANES).reshape(DOTS_LEFT, DOTS_RIGHT).tolist()
+        with builder.if_else(fits) as (inside, at_edge):
+            with inside:
+                for row, picks in zip(lefts, lanes, strict=True):
+                    out.store(_shuffle(builder, totals, totals, picks), row, j)
+            with at_edge:
+                for row, picks in zip(lefts, lanes, strict=True):
+                    for column, pick in zip(rights, picks, strict=True):
+                        out.store(_shuffle(builder, totals, totals, [pick]), row, column)
+
+    return types.void(out, left, right, types.intp, types.intp), emit
+
+
+@kernel
+def multiply(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+    """out[:m] = left (m, k) @ right[:k], whose width is a multiple of ROW_BLOCK."""
+    n_units = left.shape[0]
+    for start in range(0, right.shape[1], 2 * LANES):
+        for unit in range(0, n_units, TILE_UNITS):
+            if n_units - unit > 2:
+                _full_tile(out, left, right, unit, start)
+            else:
+                _narrow_tile(out, left, right, unit, start)
+
+
+@kernel
+def row_dots(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+    """out = left @ right.T, whose common width is a multiple of ROW_BLOCK."""
+    for i in range(0, left.shape[0], DOTS_LEFT):
+        for j in range(0, right.shape[0], DOTS_RIGHT):
+            _dots_tile(out, left, right, i, j)  # type: ignore[call-arg]

@@ -1,0 +1,91 @@
+"""From outputs to predictions and losses.
+
+*Outputs* are (outputs, rows): logits, a single one for two classes, or a standard score.
+*Predictions* are (rows, classes) probabilities, or (rows, 1) standard scores.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+PROBABILITY_FLOOR = 1e-7
+
+
+def to_predictions(outputs: np.ndarray, classify: bool) -> np.ndarray:
+    if not classify:
+        return outputs.T
+    if len(outputs) == 1:
+        outputs = np.concatenate([np.zeros_like(outputs), outputs])
+    odds = np.exp(np.maximum(outputs - outputs.max(axis=0), -60))
+    odds /= odds.sum(axis=0)
+    return odds.T
+
+
+def to_outputs(predictions: np.ndarray, classify: bool, floor: float = 1e-4) -> np.ndarray:
+    """The inverse of `to_predictions`, for members that give probabilities."""
+    if not classify:
+        return predictions.T.astype(np.float32)
+    logs = np.log(predictions.T + floor).astype(np.float32)
+    return logs[1:] - logs[:1] if len(logs) == 2 else logs - logs.mean(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """The targets of the scored rows: class codes or standard scores."""
+
+    y: np.ndarray
+    weight: np.ndarray  # float32, sums to 1
+    n_classes: int  # 0 for regression
+
+    def subset(self, rows: np.ndarray | slice) -> Truth:
+        weight = self.weight[rows]
+        return Truth(self.y[rows], weight / weight.sum(), self.n_classes)
+
+    @cached_property
+    def _sign(self) -> np.ndarray:
+        return (1 - 2 * self.y).astype(np.float32)
+
+    @cached_property
+    def _cells(self) -> np.ndarray:
+        return self.y * len(self.y) + np.arange(len(self.y))
+
+    def mean(self, values: np.ndarray) -> Any:
+        """The weighted mean along the last axis, by pairwise summation."""
+        return (values * self.weight).sum(axis=-1)
+
+    def loss(self, outputs: np.ndarray) -> np.ndarray:
+        """Cross-entropy or mean squared error of (..., outputs, rows)."""
+        if not self.n_classes:
+            return self.mean(np.square(outputs[..., 0, :] - self.y))
+        if self.n_classes == 2:
+            wrong = outputs[..., 0, :] * self._sign
+            losses = np.log(1 + np.exp(np.clip(wrong, -30, 30)))
+        else:
+            right = outputs.reshape(*outputs.shape[:-2], -1).take(self._cells, axis=-1)
+            odds = outputs - right[..., None, :]
+            losses = np.log(np.exp(np.clip(odds, -30, 30, out=odds), out=odds).sum(axis=-2))
+        return self.mean(np.minimum(losses, np.float32(-np.log(PROBABILITY_FLOOR))))
+
+    def best_scale(self, outputs: np.ndarray, start: float = 1.0) -> float:
+        """The factor on logits, an inverse temperature, that minimises the cross-entropy."""
+        if not self.n_classes:
+            return 1.0
+        if self.n_classes == 2:
+            outputs = np.concatenate([np.zeros_like(outputs), outputs])
+        right, scale = outputs.take(self._cells), start
+        # A weak pull towards 1 keeps the scale finite when no row is misclassified.
+        pull = 2 / len(self.y)
+        for _ in range(8):
+            weighted = to_predictions(outputs * np.float32(scale), True).T * outputs
+            expected = weighted.sum(axis=0)
+            slope = self.mean(expected - right) + pull * (scale - 1)
+            curvature = self.mean((weighted * outputs).sum(axis=0) - expected**2) + pull
+            step = float(np.clip(-slope / max(curvature, pull), -scale / 2, scale))
+            scale += step
+            if abs(step) < 0.05 * scale:
+                break
+        return scale

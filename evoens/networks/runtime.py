@@ -1,0 +1,70 @@
+"""What must be in place while networks train: compiled kernels, and BLAS held to one thread."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from numba.core.event import Listener, install_listener
+from threadpoolctl import ThreadpoolController
+
+from evoens.networks.dataset import Dataset, Fold
+from evoens.networks.genes import Genes
+from evoens.networks.training import train
+
+
+class _CompileNotice(Listener):
+    shown = False
+
+    def on_start(self, event: Any) -> None:
+        if not _CompileNotice.shown and event.data["dispatcher"].__module__.startswith("evoens"):
+            _CompileNotice.shown = True
+            print("evoens: compiling kernels, once per install (some 10 s)", file=sys.stderr)
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+@cache
+def load_kernels() -> None:
+    """Train a toy network, so that compiling is announced and happens before any clock starts."""
+    X = np.arange(8, dtype=np.float32)[:, None]
+    data = Dataset(X, X[:, 0].copy(), 0, np.ones(8, np.float32), np.zeros(1, int))
+    fold = Fold.whole(data)
+    with install_listener("numba:compile", _CompileNotice()):
+        network = train(Genes("rbf", (2,), epochs=1, focus=1), fold, np.random.default_rng(0))
+        network.outputs(X, fold.test)
+
+
+class _SingleThreadedBlas:
+    """BLAS threads would fight ours and make results depend on their number.
+
+    The limit is process-wide, so fits that overlap share it and the last one to end lifts it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._limit = Lock(), 0, ExitStack()
+        self._controller: ThreadpoolController | None = None
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._controller = self._controller or ThreadpoolController().select(
+                    user_api="blas"
+                )
+                self._limit.enter_context(self._controller.limit(limits=1))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._limit.close()
+
+
+single_threaded_blas = _SingleThreadedBlas()

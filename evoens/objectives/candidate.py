@@ -1,0 +1,133 @@
+"""What an objective is given."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from evoens.data.target import Target
+from evoens.networks.links import Truth, to_predictions
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredRows:
+    """The rows that candidates are scored on, each predicted by a network that did not see it."""
+
+    truth: Truth
+    target: Target
+    y_true: np.ndarray
+    sample_weight: np.ndarray
+    context: pd.DataFrame | None
+    column_names: np.ndarray  # object
+    source: np.ndarray  # per encoded column, its table column
+
+    def groups(self, column: str | None = None) -> np.ndarray:
+        """Codes for one context column, or for all of them together."""
+        if self.context is None:
+            raise ValueError("It needs groups: pass context= to fit, or --context to the command.")
+        if column not in self._groups:
+            grouped = self.context.groupby(column or list(self.context), dropna=False)
+            self._groups[column] = grouped.ngroup().to_numpy()
+        return self._groups[column]
+
+    @cached_property
+    def _groups(self) -> dict[str | None, np.ndarray]:
+        return {}
+
+
+class Peers:
+    """The population that a candidate is compared with."""
+
+    def __init__(self, outputs: Sequence[np.ndarray], classify: bool) -> None:
+        self.outputs, self._classify = outputs, classify
+        self.diversity: dict[str, np.ndarray] = {}  # per measure, each member's value
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        each = (to_predictions(outputs, self._classify) for outputs in self.outputs)
+        return sum(each, np.float32(0)) / np.float32(len(self.outputs))  # type: ignore[return-value]
+
+    @cached_property
+    def predictions(self) -> np.ndarray:
+        """(members, rows, classes or 1)"""
+        return np.stack([to_predictions(outputs, self._classify) for outputs in self.outputs])
+
+
+@dataclass(eq=False)
+class Candidate:
+    """One network or one whole ensemble, with its out-of-fold predictions.
+
+    Attributes are computed when first read, and arrays are read-only.
+    """
+
+    rows: ScoredRows
+    outputs: np.ndarray  # (outputs, rows)
+    peers: Peers
+    n_parameters: int
+    regularization: float
+    read_columns: Callable[[], np.ndarray]  # encoded columns
+    position: int | None = None  # among the peers; None for an ensemble
+
+    @cached_property
+    def predictions(self) -> np.ndarray:
+        """(rows, classes) probabilities, or (rows, 1) values in standard scores."""
+        return _read_only(to_predictions(self.outputs, self.classes is not None))
+
+    @cached_property
+    def y_pred(self) -> np.ndarray:
+        """Predicted labels, or values in the target's units."""
+        if self.classes is None:
+            return _read_only(self.rows.target.decode(self.predictions))
+        return _read_only(self.classes[self.predicted_codes])
+
+    @cached_property
+    def predicted_codes(self) -> np.ndarray:
+        """Predicted classes as positions in `classes`."""
+        outputs = self.outputs
+        return (outputs[0] > 0).astype(np.intp) if len(outputs) == 1 else outputs.argmax(axis=0)
+
+    @cached_property
+    def y_proba(self) -> np.ndarray | None:
+        """(rows, classes), in the order of `classes`; None for regression."""
+        if self.classes is None:
+            return None
+        return _read_only(to_predictions(self.outputs.astype(np.float64), True))
+
+    @cached_property
+    def features(self) -> tuple[str, ...]:
+        """The names of the table columns that it reads."""
+        return tuple(self.rows.column_names[np.unique(self.rows.source[self.read_columns()])])
+
+    @cached_property
+    def context(self) -> pd.DataFrame | None:
+        """The extra columns given to `fit`, row by row. Networks never see them."""
+        return None if self.rows.context is None else self.rows.context.copy(deep=False)
+
+    @cached_property
+    def population_mean(self) -> np.ndarray:
+        """The population's mean prediction: like `y_proba`, or like `y_pred` for regression."""
+        mean = self.peers.mean
+        return _read_only(self.rows.target.decode(mean) if self.classes is None else mean)
+
+    @property
+    def y_true(self) -> np.ndarray:
+        return _read_only(self.rows.y_true)
+
+    @property
+    def sample_weight(self) -> np.ndarray:
+        """Ones, if `fit` was given none."""
+        return _read_only(self.rows.sample_weight)
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        return self.rows.target.classes

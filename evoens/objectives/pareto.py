@@ -1,0 +1,35 @@
+"""Pareto ranks and crowding, from pymoo. F is (points, objectives), all minimised."""
+
+import numpy as np
+from pymoo.operators.survival.rank_and_crowding.metrics import get_crowding_function
+from pymoo.util.nds.non_dominated_sorting import NonDominatedSorting
+
+
+def pareto_ranks(F: np.ndarray, violation: np.ndarray | None = None) -> np.ndarray:
+    """0 for the first front. Points that break constraints come last, the closest first."""
+    violation = np.zeros(len(F)) if violation is None else violation
+    ranks, start = np.empty(len(F), int), 0
+    for level in np.unique(violation):
+        rows = np.flatnonzero(violation == level)
+        ranks[rows] = start + NonDominatedSorting().do(F[rows], return_rank=True)[1]
+        start = ranks[rows].max() + 1
+    return ranks
+
+
+def crowding_distances(F: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Each point's crowding distance within its own front; infinite at the ends."""
+    distances, crowding = np.empty(len(F)), get_crowding_function("cd")
+    for rank in np.unique(ranks):
+        distances[ranks == rank] = crowding.do(F[ranks == rank])
+    return distances
+
+
+def normalised(F: np.ndarray) -> np.ndarray:
+    """Each objective stretched from 0 (the best here) to 1 (the worst)."""
+    span = np.ptp(F, axis=0)
+    return (F - F.min(axis=0)) / np.where(span > 0, span, 1)
+
+
+def knee(F: np.ndarray) -> int:
+    """The point furthest below the plane through the front's ends."""
+    return int(normalised(F).sum(axis=1).argmin())

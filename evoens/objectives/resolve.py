@@ -1,0 +1,83 @@
+"""From what users write (names, functions, scorer names) to objectives."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from evoens.diversity import MEASURES, diversity_by_member
+from evoens.names import unknown_name
+from evoens.objectives.builtin import BUILT_IN
+from evoens.objectives.candidate import Candidate
+from evoens.objectives.objective import Objective
+
+
+def to_objective(spec: Any, position: int = 0) -> Objective:
+    if not isinstance(spec, str):
+        objective = spec if isinstance(spec, Objective) else Objective(spec)
+        unnamed = objective.name == "<lambda>"
+        return replace(objective, name=f"objective_{position}") if unnamed else objective
+    if spec in BUILT_IN:
+        return BUILT_IN[spec]
+    if spec in MEASURES:
+        more_is_better = MEASURES[spec].higher_is_more_diverse
+        return Objective(
+            partial(_diversity, spec), spec, maximize=more_is_better, networks_only=True
+        )
+    if spec in get_scorer_names():
+        return Objective(partial(_score, get_scorer(spec)), spec, maximize=True)
+    raise unknown_name("objective", spec, ["error", *BUILT_IN, *MEASURES, *get_scorer_names()])
+
+
+def error_objective(metric: Any) -> tuple[Objective, str]:
+    """The objective "error" and what it is: a score becomes 1 - score, and "neg_x" becomes x."""
+    chosen = to_objective(metric)
+    if not chosen.maximize:
+        return Objective(chosen.fn, "error"), chosen.name
+    perfect = 0 if chosen.name.startswith("neg_") else 1
+    label = f"1 - {chosen.name}" if perfect else chosen.name.removeprefix("neg_")
+    return Objective(lambda c: perfect - chosen.fn(c), "error"), label
+
+
+def _diversity(measure: str, c: Candidate) -> float:
+    """What a network adds to its population's diversity; worked out for all at once."""
+    if measure not in c.peers.diversity:
+        truth = c.rows.truth
+        c.peers.diversity[measure] = diversity_by_member(
+            c.peers.predictions,
+            truth.y,
+            measure,
+            sample_weight=truth.weight,
+            task="classification" if truth.n_classes else "regression",
+        )
+    return float(c.peers.diversity[measure][c.position])
+
+
+class _Replay(BaseEstimator):
+    """Hands a candidate's predictions to a scorer. Classes go by code, so 1 is the positive."""
+
+    def __init__(self, candidate: Candidate) -> None:
+        self.candidate = candidate
+        self.classes_ = np.arange(candidate.rows.truth.n_classes)
+
+    def predict(self, X: None) -> np.ndarray:
+        return self.candidate.predicted_codes if len(self.classes_) else self.candidate.y_pred
+
+    def predict_proba(self, X: None) -> np.ndarray | None:
+        return self.candidate.y_proba
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "classifier" if len(self.classes_) else "regressor"
+        return tags
+
+
+def _score(scorer: Any, c: Candidate) -> float:
+    y = c.y_true if c.classes is None else c.rows.truth.y
+    weighted = {"sample_weight": c.sample_weight} if np.ptp(c.sample_weight) else {}
+    return scorer(_Replay(c), None, y, **weighted)

@@ -1,0 +1,84 @@
+"""Genes that let evolution move objectives other than error.
+
+Selection alone cannot make networks fair or cheap when all were trained alike.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evoens.networks.dataset import Dataset
+from evoens.networks.genes import Genes
+from evoens.objectives.scorer import Levers
+
+
+@dataclass(frozen=True)
+class Steering:
+    """Draws and mutates whichever of these genes the run's objectives can feel."""
+
+    levers: Levers
+    columns: np.ndarray  # the table columns that carry information
+    class_shares: np.ndarray | None
+    disparity: np.ndarray | None  # (groups, classes): share in the group minus share overall
+
+    @classmethod
+    def of(cls, levers: Levers, data: Dataset) -> Steering:
+        class_shares = disparity = None
+        if data.n_classes and levers.decisions:
+            class_shares = np.bincount(data.y, minlength=data.n_classes) / len(data.y)
+        if data.n_classes and levers.groups and data.context_group is not None:
+            counts = np.zeros((data.context_group.max() + 1, data.n_classes))
+            np.add.at(counts, (data.context_group, data.y), 1)
+            gaps = counts / counts.sum(axis=1, keepdims=True) - counts.sum(axis=0) / counts.sum()
+            disparity = gaps / max(np.ptp(gaps, axis=0).max(), 1e-9)
+        return cls(levers, np.unique(data.source), class_shares, disparity)
+
+    @property
+    def active(self) -> bool:
+        return self.levers.columns or self.class_shares is not None or self.disparity is not None
+
+    def draw(self, genes: Genes, rng: np.random.Generator) -> Genes:
+        if self.levers.columns:
+            genes = self._mask(genes, len(self.columns) ** rng.uniform(0.2, 1), rng)
+        if self.disparity is not None:
+            return self._shift_costs(genes, rng.uniform(0.05, 0.4), rng)
+        if self.class_shares is not None:
+            return self._weigh_classes(genes, rng.uniform(-0.3, 1), rng)
+        return genes
+
+    def mutate(self, genes: Genes, rng: np.random.Generator) -> Genes:
+        if self.levers.columns:
+            count = (genes.max_columns or len(self.columns)) * np.exp(rng.normal(-0.2, 0.4))
+            genes = self._mask(genes, count, rng)
+        if self.disparity is not None:
+            genes = self._shift_costs(genes, rng.normal(0, 0.06), rng)
+        if self.class_shares is not None and (self.disparity is None or rng.random() < 0.3):
+            genes = self._weigh_classes(genes, rng.normal(0, 0.3), rng)
+        return genes
+
+    def _mask(self, genes: Genes, count: float, rng: np.random.Generator) -> Genes:
+        """Keep the `count` most relevant columns; half of the time also ban or free a few."""
+        genes = replace(genes, max_columns=int(np.clip(round(count), 1, len(self.columns))))
+        n_toggled = 1 + rng.binomial(len(self.columns) - 1, 0.15)
+        excluded = np.setxor1d(genes.excluded, rng.choice(self.columns, n_toggled, replace=False))
+        if rng.random() < 0.5 or len(excluded) == len(self.columns):
+            return genes
+        return replace(genes, excluded=tuple(excluded.astype(int).tolist()))
+
+    def _shift_costs(self, genes: Genes, strength: float, rng: np.random.Generator) -> Genes:
+        """Reward each class in the groups where it is rare."""
+        assert self.disparity is not None
+        step = -strength * self.disparity + rng.normal(0, 0.02, self.disparity.shape)
+        shifts = np.clip(step + (genes.cost_shifts or 0), -1, 1)
+        return replace(genes, cost_shifts=tuple(map(tuple, shifts.tolist())))
+
+    def _weigh_classes(self, genes: Genes, balance: float, rng: np.random.Generator) -> Genes:
+        """`balance` 1 would give every class the same total weight."""
+        shares = self.class_shares
+        assert shares is not None
+        weights = shares**-balance * np.exp(rng.normal(0, 0.3, len(shares)))
+        weights *= genes.class_weights or 1
+        weights = np.clip(weights / (weights @ shares), 0.01, 100)
+        return replace(genes, class_weights=tuple(weights.tolist()))

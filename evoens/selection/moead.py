@@ -1,0 +1,85 @@
+"""MOEA/D (Zhang and Li, 2007): one Tchebicheff subproblem per place in the population."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import count
+from math import comb
+
+import numpy as np
+from pymoo.decomposition.tchebicheff import Tchebicheff
+from pymoo.util.reference_direction import das_dennis
+from scipy.spatial.distance import cdist
+
+from evoens.objectives.pareto import normalised
+from evoens.operators.breeder import Child
+from evoens.selection.scheme import Generation, Scheme
+
+
+@cache
+def subproblems(size: int, n_objectives: int, n_neighbours: int) -> tuple[np.ndarray, np.ndarray]:
+    """`size` weight vectors spread over the simplex, and each one's nearest, itself first."""
+    partitions = next(p for p in count(1) if comb(p + n_objectives - 1, p) >= size)
+    lattice = das_dennis(partitions, n_objectives)
+    # Lattices come only in some sizes: thin this one out, taking the farthest point each time.
+    chosen, gaps = [], lattice[:, 0] + 2
+    for _ in range(size):
+        chosen.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, np.linalg.norm(lattice - lattice[chosen[-1]], axis=1))
+    weights = np.maximum(lattice[chosen], 1e-3)
+    return weights, np.argsort(cdist(weights, weights), axis=1, kind="stable")[:, :n_neighbours]
+
+
+@dataclass
+class MOEAD(Scheme):
+    """A child competes in its own neighbourhood, and takes at most one place there."""
+
+    n_neighbours: int = 20  # but at most half of the population
+
+    def propose(self, generation: Generation) -> Sequence[Child]:
+        neighbours, holders = self._subproblems(generation)[1], self._holders(generation)
+        children = []
+        for place in generation.rng.permutation(generation.size)[: generation.n_children]:
+            if (favourite := generation.favourite()) is not None:
+                place = holders.index(favourite)
+            nearby = [holders[other] for other in generation.rng.permutation(neighbours[place])]
+            children.append(replace(generation.breed(holders[place], nearby), tag=int(place)))
+        return children
+
+    def survive(self, generation: Generation) -> Sequence[int]:
+        weights, neighbours = self._subproblems(generation)
+        # Normalising puts the ideal point at zero, where pymoo expects it.
+        cost = Tchebicheff().do(normalised(generation.F), weights, _type="many_to_many")
+        standing = np.column_stack([generation.tiers, generation.scores.violation])
+        cost += 2 * np.unique(standing, axis=0, return_inverse=True)[1].reshape(-1, 1)
+        if generation.number == 0:
+            holders = self._seat(cost)
+        else:
+            holders = self._holders(generation)
+            for child in range(generation.n_parents, len(cost)):
+                protected = generation.guarded and generation.weights[child] > 0
+                places = neighbours[generation.members[child].tag]
+                places = np.arange(len(holders)) if protected else places
+                gains = cost[np.take(holders, places), places] - cost[child, places]
+                if gains.max() > 0:
+                    holders[places[gains.argmax()]] = child
+        generation.state["holders"] = [generation.members[holder].id for holder in holders]
+        return list(dict.fromkeys(holders))
+
+    def _subproblems(self, generation: Generation) -> tuple[np.ndarray, np.ndarray]:
+        n_neighbours = min(self.n_neighbours, max(generation.size // 2, 2))
+        return subproblems(generation.size, generation.F.shape[1], n_neighbours)
+
+    def _holders(self, generation: Generation) -> list[int]:
+        """Per subproblem, its member's position. The first stands in for one that dropped out."""
+        position = {member.id: index for index, member in enumerate(generation.members)}
+        return [position.get(holder, 0) for holder in generation.state["holders"]]
+
+    @staticmethod
+    def _seat(cost: np.ndarray) -> list[int]:
+        """Each subproblem in turn takes its best member among those still without a place."""
+        holders, taken = [], np.zeros(len(cost))
+        for column in cost.T:
+            holders.append(int(np.lexsort((column, taken))[0]))
+            taken[holders[-1]] += 1
+        return holders

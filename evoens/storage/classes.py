@@ -1,0 +1,29 @@
+"""The only classes that a file can ask for. Stored names never change; homes may."""
+
+from functools import cache
+from importlib import import_module
+
+HOMES = {
+    "Encoder": "evoens.data.encoding",
+    "Ensemble": "evoens.ensemble.ensemble",
+    "EvoEnsembleClassifier": "evoens.estimators.evolved",
+    "EvoEnsembleRegressor": "evoens.estimators.evolved",
+    "Genes": "evoens.networks.genes",
+    "Individual": "evoens.ensemble.individual",
+    "Inputs": "evoens.networks.inputs",
+    "MLP": "evoens.networks.mlp",
+    "RBF": "evoens.networks.rbf",
+    "State": "evoens.evolution.state",
+    "Target": "evoens.data.target",
+    "WeightedMean": "evoens.ensemble.ensemble",
+    "WeightedSum": "evoens.ensemble.ensemble",
+}
+
+
+def is_storable(kind: type) -> bool:
+    return HOMES.get(kind.__name__) == kind.__module__
+
+
+@cache
+def stored_class(name: str) -> type:
+    return getattr(import_module(HOMES[name]), name)

@@ -1,0 +1,139 @@
+"""Objects as JSON plus one block of bytes. Decoding builds only the classes in `classes.HOMES`.
+
+Every JSON object is a tag: {"tuple": [...]}, {"array": [dtype, shape, offset]}, and so on.
+"""
+
+from __future__ import annotations
+
+from dataclasses import fields, is_dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoens.storage.classes import is_storable, stored_class
+
+_ALIGNMENT = 8
+
+
+def _is_fitted_name(name: str) -> bool:
+    return name.startswith("_") or name.endswith("_")
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.blocks: list[bytes] = []
+        self._size = 0
+        self._seen: dict[int, tuple[int, Any]] = {}  # holds the objects, so ids are not reused
+
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+            value = value.item()
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, list):
+            return [self.encode(item) for item in value]
+        if isinstance(value, tuple):
+            return {"tuple": self.encode(list(value))}
+        if isinstance(value, dict):
+            return {"dict": [self.encode(list(value)), self.encode(list(value.values()))]}
+        if isinstance(value, bytes):
+            return {"bytes": self._array(np.frombuffer(value, np.uint8))}
+        if isinstance(value, np.ndarray):
+            if value.dtype == object:
+                return {"objects": self.encode(value.tolist())}
+            return {"array": self._array(value)}
+        if isinstance(value, pd.DataFrame):
+            columns = {name: column.to_numpy() for name, column in value.items()}
+            return {"frame": self.encode([value.index.name, value.index.to_numpy(), columns])}
+        return self._object(value)
+
+    def _array(self, array: np.ndarray) -> list[Any]:
+        data, offset = array.tobytes(), self._size
+        self.blocks += [data, bytes(-len(data) % _ALIGNMENT)]
+        self._size += len(data) + len(self.blocks[-1])
+        return [array.dtype.str, list(array.shape), offset]
+
+    def _object(self, value: Any) -> Any:
+        if id(value) in self._seen:
+            return {"again": self._seen[id(value)][0]}
+        if not is_storable(type(value)):
+            raise TypeError(f"Cannot save a {type(value).__name__} without pickle.")
+        if is_dataclass(value):
+            state = {field.name: getattr(value, field.name) for field in fields(value)}
+        else:
+            state = _without_code(value.get_params(deep=False))
+            state |= {name: item for name, item in vars(value).items() if _is_fitted_name(name)}
+        node = {"object": [type(value).__name__, list(state), self.encode(list(state.values()))]}
+        self._seen[id(value)] = len(self._seen), value
+        return node
+
+
+def _without_code(setting: Any) -> Any:
+    """Parameters that are code, such as objectives, are stored as a note that they were."""
+    if isinstance(setting, list | tuple):
+        return (list if isinstance(setting, list) else tuple)(map(_without_code, setting))
+    if isinstance(setting, dict):
+        return {key: _without_code(item) for key, item in setting.items()}
+    if isinstance(setting, bool | int | float | str | np.generic | np.ndarray | None):
+        return setting
+    if is_storable(type(setting)):
+        return setting
+    name = getattr(setting, "name", None) or getattr(setting, "__name__", type(setting).__name__)
+    return f"<not saved: {name}>"
+
+
+class Reader:
+    """Arrays are views of the block, so decoding takes no more memory than the file's size."""
+
+    def __init__(self, block: bytearray) -> None:
+        self._block, self._end = block, 0
+        self._objects: list[Any] = []
+
+    def decode(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self.decode(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        ((tag, content),) = node.items()
+        match tag:
+            case "tuple":
+                return tuple(self.decode(content))
+            case "dict":
+                return dict(zip(*self.decode(content), strict=True))
+            case "bytes":
+                return self._array(*content).tobytes()
+            case "array":
+                return self._array(*content)
+            case "objects":
+                return np.fromiter(self.decode(content), object)
+            case "frame":
+                name, index, columns = self.decode(content)
+                if any(np.shape(column) != (len(index),) for column in columns.values()):
+                    raise ValueError("a table's columns differ in length")
+                return pd.DataFrame(columns, index=pd.Index(index, name=name))
+            case "again":
+                return self._objects[content]
+            case "object":
+                return self._object(*content)
+        raise ValueError(f"unknown tag {tag!r}")
+
+    def _array(self, dtype: str, shape: list[int], offset: int) -> np.ndarray:
+        kind = np.dtype(dtype)
+        # Arrays follow one another: a file cannot have the same bytes copied many times over.
+        if kind.kind not in "biufUSMm" or offset < self._end or min(shape, default=0) < 0:
+            raise ValueError("an array is malformed")
+        if prod(max(length, 1) for length in shape) > len(self._block) + 2**16:
+            raise ValueError("an array is larger than the file")
+        array = np.frombuffer(self._block, kind, prod(shape), offset).reshape(shape)
+        self._end = offset + array.nbytes
+        return array
+
+    def _object(self, name: str, keys: list[str], values: list[Any]) -> Any:
+        state = dict(zip(keys, self.decode(values), strict=True))
+        fitted = {key: state.pop(key) for key in keys if _is_fitted_name(key)}
+        built = stored_class(name)(**state)
+        vars(built).update(fitted)
+        self._objects.append(built)
+        return built

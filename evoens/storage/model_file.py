@@ -1,0 +1,76 @@
+"""One file for a model or a checkpoint: an uncompressed zip of a manifest and a block of arrays."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from secrets import token_hex
+from typing import Any, BinaryIO
+from zipfile import ZIP_STORED, ZipFile, ZipInfo
+
+from evoens.storage.codec import Reader, Writer
+
+FORMAT_VERSION = 1
+MANIFEST, ARRAYS = "manifest.json", "arrays.bin"
+
+
+@contextmanager
+def replacing(path: str | PathLike[str]) -> Iterator[BinaryIO]:
+    """A stream whose contents take the place of `path` whole, or not at all."""
+    path = Path(path)
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    draft = path.with_name(f".{path.name}.{token_hex(4)}.tmp")
+    try:
+        with draft.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def save_object(value: Any, path: str | PathLike[str]) -> None:
+    writer = Writer()
+    manifest = {"format": "evoens", "format_version": FORMAT_VERSION, "root": writer.encode(value)}
+    with replacing(path) as stream, ZipFile(stream, "w") as archive:
+        archive.writestr(ZipInfo(MANIFEST), json.dumps(manifest, separators=(",", ":")))
+        with archive.open(ZipInfo(ARRAYS), "w", force_zip64=True) as arrays:
+            arrays.writelines(writer.blocks)
+
+
+def load_object(path: str | PathLike[str]) -> Any:
+    with Path(path).open("rb") as stream:
+        try:
+            archive = ZipFile(stream)
+            manifest = json.loads(_read(archive, MANIFEST))
+            if (version := manifest["format_version"]) == FORMAT_VERSION:
+                return Reader(bytearray(_read(archive, ARRAYS))).decode(manifest["root"])
+        except Exception as error:  # damage can surface as almost any exception
+            cause = f"{type(error).__name__}: {error}"
+            raise ValueError(f"{path} is damaged, or is not an evoens file ({cause}).") from error
+    raise ValueError(
+        f"{path} has format version {version}, but this evoens reads version {FORMAT_VERSION}. "
+        "Upgrade evoens to open a newer file."
+    )
+
+
+def _read(archive: ZipFile, name: str) -> bytes:
+    entry = archive.getinfo(name)
+    if entry.compress_type != ZIP_STORED:  # a compressed entry could unpack to any size
+        raise ValueError(f"{name} is compressed")
+    return archive.read(entry)
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """The estimator in a file written by `save`, or in a run folder. Runs no code from it."""
+    path = Path(path)
+    model = load_object(path / "model.evoens" if path.is_dir() else path)
+    if not hasattr(model, "predict"):
+        raise ValueError(f"{path} holds a checkpoint, not a model.")
+    return model

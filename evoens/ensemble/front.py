@@ -110,7 +110,7 @@ class FrontSearch:
     def _evaluate(self, x: np.ndarray) -> int:
         weights, bias = x[: len(self.pool)], np.zeros(self.n_outputs, np.float32)
         bias[: self.n_biases] = MAX_BIAS * x[len(self.pool) :]
-        chosen = np.flatnonzero(weights > 0) if weights.max() > 0 else weights.argmax(keepdims=True)
+        chosen = np.flatnonzero(weights > 0) if weights.max() > 0 else np.array([weights.argmax()])
         members = [self.pool[index] for index in chosen.tolist()]
         evidence = self.out_of_fold.evidence(
             members, np.abs(weights[chosen]) + 1e-12, self.combiner

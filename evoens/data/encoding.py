@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
@@ -14,8 +15,12 @@ import pandas as pd
 MAX_LEVELS = 256  # one-hot inputs per column; rarer categories share the all-zero code
 LINEAR_RANGE = 1.5  # scaled values are compressed by asinh beyond about this many deviations
 _STATISTICS_ROWS = 100_000
-_CELLS_PER_BLOCK = 1 << 16
+_CELLS_PER_BLOCK, _MOST_CELLS_PER_BLOCK = 1 << 16, 1 << 23
+_FARTHEST = 1e6  # in deviations from the median; stand-ins such as -3.4e38 are clipped to it
+_LARGEST = 1e300
+_EPOCH = pd.Timestamp(0, tz="UTC").as_unit("s")  # nanoseconds would overflow in the year 9999
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
+_NUMBER_KINDS |= {"timedelta", "timedelta64"}
 _DATE_KINDS = {"datetime", "datetime64", "date"}
 DATE_PARTS = ("seconds", "month", "dayofweek", "hour")
 
@@ -86,6 +91,7 @@ class Encoder:
         if isinstance(table, pd.DataFrame) and len(table) <= 32 and "date" not in self.kinds:
             table = table.to_numpy(dtype=object)  # far quicker than a Series per column
         step = max(_CELLS_PER_BLOCK // out.shape[1], 8192) * (1 + 7 * hasattr(table, "iloc"))
+        step = min(step, max(_MOST_CELLS_PER_BLOCK // out.shape[1], 1024))
         for start in range(0, len(table), step):
             rows = table if step >= len(table) else _rows(table, slice(start, start + step))
             self._write_numbers(out[start : start + step], rows, position)
@@ -166,13 +172,15 @@ def _numbers(column: Any, kind: str, name: str) -> np.ndarray:
     try:
         if kind == "date":
             dates = pd.DatetimeIndex(pd.to_datetime(column, utc=True, format="ISO8601"))
-            seconds = (dates - pd.Timestamp(0, tz="UTC")).total_seconds()
+            seconds = (dates - _EPOCH).total_seconds()
             return np.array([seconds, *(getattr(dates, part) for part in DATE_PARTS[1:])], float)
         values = np.asarray(column)
+        if values.dtype.kind in "Mc":
+            raise TypeError(f"it now holds {values.dtype}")
         if values.dtype.kind == "m":
             values = values / np.timedelta64(1, "s")
         elif values.dtype == object:
-            cells = [c.total_seconds() if isinstance(c, pd.Timedelta) else c for c in values]
+            cells = [c.total_seconds() if isinstance(c, timedelta) else c for c in values]
             values = np.where(pd.isna(values), np.nan, np.array(cells, object))
         return values.astype(np.float64)[None]
     except (ValueError, TypeError) as error:
@@ -180,7 +188,7 @@ def _numbers(column: Any, kind: str, name: str) -> np.ndarray:
 
 
 def _describe(values: np.ndarray) -> tuple[float, float, float, float]:
-    values = values[np.isfinite(values)]
+    values = np.clip(values[np.isfinite(values)], -_LARGEST, _LARGEST)
     if not len(values):
         return 0.0, 1.0, 0.0, 0.0
     low, high = values.min(), values.max()
@@ -190,7 +198,8 @@ def _describe(values: np.ndarray) -> tuple[float, float, float, float]:
     others = np.abs(sample[sample != median] - median)
     scale = (upper - lower) / 2.56 or (np.median(others) if len(others) else high - low) or 1.0
     margin = (high - low) / 2  # how far the networks may extrapolate
-    return median, max(scale, margin * 1e-12), low - margin, high + margin
+    reach = _FARTHEST * scale
+    return median, scale, max(low - margin, median - reach), min(high + margin, median + reach)
 
 
 def _factorize(column: Any) -> tuple[np.ndarray, list[str | None]]:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import GroupKFold, check_cv
 
+from evoens.limits import MAX_FOLDS, require_at_most
+
 Split = tuple[np.ndarray, np.ndarray]
 
 
@@ -22,7 +24,9 @@ def make_splits(
     rows = np.arange(np.count_nonzero(kept), dtype=np.int32)
     if cv is None:
         return [(rows, rows)]
+    y = np.unique(y, return_inverse=True)[1] if classify else y  # splitters refuse some labels
     if isinstance(cv, Integral):
+        _limit(int(cv))
         if groups is None:
             return _dealt(y[kept], min(int(cv), len(rows)), classify, seed)
         if (n_groups := len(np.unique(groups[kept]))) < 2:
@@ -31,13 +35,22 @@ def make_splits(
         pairs = splitter.split(rows, groups=groups[kept])
         return [(rows[train], rows[test]) for train, test in pairs]
     position, splits = (np.cumsum(kept) - 1).astype(np.int32), []
-    for pair in check_cv(cv).split(table, y, groups):
-        train, test = (position[part][kept[part]] for part in pair)
+    splitter = check_cv(cv)
+    _limit(splitter.get_n_splits(table, y, groups))
+    for pair in splitter.split(table, y, groups):
+        try:
+            train, test = (position[part][kept[part]] for part in pair)
+        except IndexError as error:
+            raise ValueError(f"cv must give the positions of rows: {error}") from error
         if len(train) and len(test):
             splits.append((train, test))
     if not splits:
         raise ValueError("cv gave no split with both training and test rows.")
     return splits
+
+
+def _limit(n_folds: int) -> None:
+    require_at_most(MAX_FOLDS, n_folds, "folds", "Every network is trained once per fold.")
 
 
 def _dealt(y: np.ndarray, n_folds: int, stratify: bool, seed: int) -> list[Split]:

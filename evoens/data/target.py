@@ -18,6 +18,8 @@ class Target:
     @classmethod
     def fit(cls, y: np.ndarray, classify: bool, weight: np.ndarray) -> Target:
         if not classify:
+            if np.abs(y).max() > 1e150:
+                raise ValueError("The target y has values beyond 1e150. Scale it down.")
             mean = float(np.average(y, weights=weight))
             reach = float(np.abs(y - mean).max()) or 1.0  # keeps the squares within range
             spread = np.sqrt(np.average(((y - mean) / reach) ** 2, weights=weight)) * reach

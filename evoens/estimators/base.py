@@ -12,11 +12,13 @@ from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
+from evoens import limits
 from evoens.data.encoding import Encoder
 from evoens.data.target import Target
 from evoens.estimators.validation import Table, as_table, as_target, as_weights, column_names
 from evoens.networks.dataset import Dataset
 from evoens.networks.links import to_predictions
+from evoens.storage.codec import NOT_SAVED
 from evoens.storage.model_file import save_object
 
 ROWS_PER_CHUNK = 8192  # of a prediction: encoded rows stay in cache, and memory stays level
@@ -52,8 +54,15 @@ class TableEstimator(BaseEstimator):
     def _check_inputs(
         self, X: Any, y: Any, sample_weight: Any
     ) -> tuple[Table, np.ndarray, np.ndarray]:
+        if lost := [k for k, v in self.get_params(deep=False).items() if _was_not_saved(v)]:
+            raise ValueError(
+                f"A model file holds no code, so it lacks {' and '.join(lost)}. "
+                f"To fit this model, first call set_params({lost[0]}=...)."
+            )
         self._validate_params()
         table = as_table(X)
+        advice = "Is the table transposed?"
+        limits.require_at_most(limits.MAX_COLUMNS, table.shape[1], "columns", advice)
         return (
             table,
             as_target(y, len(table), self._classify),
@@ -70,12 +79,20 @@ class TableEstimator(BaseEstimator):
         target = Target.fit(y, self._classify, weights)
         if target.n_classes == 1:
             raise ValueError(f"The target has only one class, {y[:1].tolist()[0]!r}.")
+        advice = "Is the target an identifier, or a number for regression?"
+        limits.require_at_most(limits.MAX_CLASSES, target.n_classes, "classes", advice)
         names = column_names(table)
         encoder = Encoder.fit(table, names)
         source = encoder.source if len(encoder.source) else np.zeros(1, np.int64)
+        limits.require_memory(
+            limits.table_bytes(len(y), len(source), max(target.n_classes, 1)),
+            f"{len(y):,} rows of {len(source):,} encoded columns",
+            "Sample the rows, or drop text columns with many categories.",
+        )
         scaled = (weights / weights.mean()).astype(np.float32)
         data = Dataset(encoder.transform(table), target.encode(y), target.n_classes, scaled, source)
         self._encoder, self._target, self.n_features_in_ = encoder, target, len(names)
+        self._fitted_on_frame = isinstance(table, pd.DataFrame)
         self.__dict__.pop("feature_names_in_", None)
         if isinstance(table, pd.DataFrame) and all(isinstance(c, str) for c in table.columns):
             self.feature_names_in_ = np.array(names, dtype=object)
@@ -91,7 +108,13 @@ class TableEstimator(BaseEstimator):
         return int(self.random_state)
 
     def _by_name(self, table: Table) -> bool:
-        return isinstance(table, pd.DataFrame) and hasattr(self, "feature_names_in_")
+        if not isinstance(table, pd.DataFrame):
+            return False
+        if hasattr(self, "feature_names_in_"):
+            return True
+        # Labels such as 0, 1, 2 or years count as names if the table uses them too.
+        on_frame = getattr(self, "_fitted_on_frame", False)
+        return on_frame and not set(self._encoder.names).isdisjoint(column_names(table))
 
     def _positions(self, table: Table) -> dict[int, int] | None:
         """Where the columns that the model needs are: by name if both sides have names."""
@@ -136,6 +159,12 @@ class TableEstimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _was_not_saved(setting: Any) -> bool:
+    if isinstance(setting, list | tuple):
+        return any(map(_was_not_saved, setting))
+    return isinstance(setting, str) and setting.startswith(NOT_SAVED)
 
 
 class TableClassifier(ClassifierMixin, TableEstimator):

@@ -16,6 +16,7 @@ from joblib import effective_n_jobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from evoens import limits
 from evoens.data.splits import make_splits
 from evoens.ensemble.combiners import COMBINERS
 from evoens.ensemble.front import Front
@@ -68,7 +69,7 @@ class EvoEnsemble(FittedFronts):
     inherit : whether children start from their parents' weights
     warm_start : go on from the last fit, up to `n_generations` in all
     callback : called with each generation's row of the history; a true answer ends the run
-    client : a dask.distributed Client to train on
+    client : a dask.distributed Client to train on, or its scheduler's address
     n_jobs : threads. The model does not depend on it.
     random_state : a seed
 
@@ -147,7 +148,8 @@ class EvoEnsemble(FittedFronts):
         """Evolve on a DataFrame or an array.
 
         Rows of one of the `groups` share a fold. `context` holds extra columns that objectives
-        read and networks never see. After Ctrl-C the estimator holds the best model so far.
+        read and networks never see. After Ctrl-C, or the loss of the cluster, the exception is
+        raised and the estimator holds the best model so far.
         """
         draft = copy(self)  # a fit that fails leaves an earlier one whole
         with single_threaded_blas():
@@ -155,7 +157,7 @@ class EvoEnsemble(FittedFronts):
             try:
                 draft._evolve(evolution)
                 self._adopt(draft, evolution, evolution.finish())
-            except KeyboardInterrupt:
+            except (KeyboardInterrupt, ConnectionError):
                 evolution.clock.stop()
                 if evolution.latest.population:
                     self._adopt(draft, evolution, evolution.finish())
@@ -171,6 +173,24 @@ class EvoEnsemble(FittedFronts):
             warnings.warn(self._no_pick_message(), stacklevel=2)
         return self
 
+    def __sklearn_clone__(self) -> Self:
+        """Clones share the client, a live connection, and the callback, which may keep notes."""
+        shared = {"client": self.client, "callback": self.callback}
+        bare = copy(self).set_params(**dict.fromkeys(shared))
+        return super(EvoEnsemble, bare).__sklearn_clone__().set_params(**shared)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))  # the default would go through `__getstate__`
+        vars(twin).update(vars(self))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process, such as a job of GridSearchCV, connects by the scheduler's address."""
+        state = dict(super().__getstate__())
+        if hasattr(self.client, "scheduler"):
+            state["client"] = getattr(self.client.scheduler, "address", None)
+        return state
+
     def _set_up(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, context: Any, monitor: Monitor
     ) -> Evolution:
@@ -181,6 +201,10 @@ class EvoEnsemble(FittedFronts):
         earlier = getattr(self, "_state", None) if self.warm_start else None
         earlier = monitor.resume_from() or earlier
         seed = earlier.seed if earlier else self._seed()
+        given = self.population_size
+        size = budget.population_size(self.time_limit) if isinstance(given, str) else int(given)
+        advice = "Run more generations instead."
+        limits.require_at_most(limits.MAX_POPULATION, size, "networks in a population", advice)
         load_kernels()
         clock = budget.Clock(self.time_limit or inf)
         data, kept = self._prepare(table, y, weights), weights > 0
@@ -189,6 +213,12 @@ class EvoEnsemble(FittedFronts):
         folds = make_folds(data, make_splits(self.cv, table, y, groups, kept, self._classify, seed))
         names = self._encoder.names
         rows = scored_rows(folds, self._target, y[kept], weights[kept], context, names)
+        sizes = len(folds), len(rows.y_true), data.X.shape[1], data.targets.shape[1]
+        limits.require_memory(
+            limits.population_bytes(size, *sizes, effective_n_jobs(self.n_jobs)),
+            f"A population of {size:,} in {len(folds)} folds on this table",
+            "Lower population_size or cv, or drop columns.",
+        )
         objectives = scheme.objectives if self.objectives == "auto" else self.objectives
         scorer = Scorer(objectives, self.constraints, self.metric, rows)
         shape = Shape(len(folds[0].train), data.X.shape[1], data.n_classes)
@@ -203,8 +233,6 @@ class EvoEnsemble(FittedFronts):
         }
         if earlier:
             refuse_changes(earlier.fingerprint, fingerprint)
-        given = self.population_size
-        size = budget.population_size(self.time_limit) if isinstance(given, str) else int(given)
         state = earlier or State(seed, size, fingerprint)
         return Evolution(folds, scorer, scheme, breeder, combiner, clock, monitor, state)
 
@@ -222,7 +250,11 @@ class EvoEnsemble(FittedFronts):
             evolution.run(executor, last, callback)
 
     def _executor(self, workbench: Workbench) -> Executor:
-        return ThreadExecutor(workbench, effective_n_jobs(self.n_jobs))
+        if self.client is None:
+            return ThreadExecutor(workbench, effective_n_jobs(self.n_jobs))
+        from evoens.evolution.cluster import ClusterExecutor  # Dask is slow to import
+
+        return ClusterExecutor(workbench, self.client)
 
     def _adopt(self, draft: Self, evolution: Evolution, front: Front) -> None:
         """Take over the draft's encoder, and turn the run into the fitted attributes."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from copy import copy
 from numbers import Integral
 from typing import Any, Self
@@ -65,7 +66,8 @@ class FittedFronts(TableEstimator):
         """A fitted estimator that holds one point and needs only that point's columns.
 
         Give an id from `tradeoffs_` or `front_`, or "knee", or nothing for the most accurate
-        ensemble. `where`, such as "n_parameters <= 2000", first narrows the choice.
+        ensemble. `where`, such as "n_parameters <= 2000", first narrows the choice. A point that
+        breaks the constraints is given only by its id, and with a warning.
         """
         self._check_fitted()
         if isinstance(id, Integral):
@@ -78,7 +80,7 @@ class FittedFronts(TableEstimator):
             raise ValueError(self._no_pick_message())
         points = self._points_where(where)
         chosen = self.pick_ if self.pick_ in points.index else int(points["error"].idxmin())
-        if id == "knee":
+        if id == "knee" and len(points) > 1:
             names = list(self.ensemble_objectives_)
             F = points[names] * [-1 if name in self.maximized_ else 1 for name in names]
             F["n_parameters"] = np.log(F["n_parameters"])
@@ -99,7 +101,7 @@ class FittedFronts(TableEstimator):
         """
         self._check_fitted()
         weights = np.asarray(weights, float)
-        if weights.shape != (len(self._population),) or not weights.sum() > 0:
+        if weights.shape != (len(self._population),) or not 0 < weights.sum() < np.inf:
             raise ValueError(f"Give {len(self._population)} weights with a positive sum.")
         members = [self._population[index] for index in np.flatnonzero(weights)]
         shares = weights[weights != 0] / weights.sum()
@@ -146,6 +148,10 @@ class FittedFronts(TableEstimator):
             n_members=len(ensemble.members),
             n_twins=len(ensemble.members[0]),
         )
+        if self.constraints_ and not model.tradeoffs_["feasible"].eq(True).all():
+            verdict = "does not meet" if id in source.index else "was not checked against"
+            message = f"Point {id} {verdict} the constraints ({', '.join(self.constraints_)})."
+            warnings.warn(message, stacklevel=3)
         for name in ("history_", "trace_", "explored_"):  # the search is no part of a small model
             setattr(model, name, pd.DataFrame())
         return model

@@ -17,6 +17,8 @@ def as_table(X: Any) -> Table:
     """A DataFrame as it is; anything else as a 2-D array."""
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f":
         return X  # check_array would double the time to predict one row
+    if isinstance(X, np.ma.MaskedArray):  # check_array would read what the mask hides
+        X = np.where(np.ma.getmaskarray(X), None, X.data)
     if hasattr(X, "columns") and hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if isinstance(X, pd.DataFrame):
@@ -47,6 +49,8 @@ def as_target(y: Any, n_rows: int, classify: bool) -> np.ndarray:
     if n_missing := np.count_nonzero(pd.isna(y)):
         raise ValueError(f"The target y is missing (NaN) in {n_missing} rows. Drop those rows.")
     if not classify:
+        if y.dtype.kind in "Mm":
+            raise ValueError("Regression needs a numeric target. Convert times to a unit first.")
         try:
             y = y.astype(np.float64)
         except (ValueError, TypeError) as error:
@@ -76,6 +80,8 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
         raise ValueError("sample_weight must be finite and not negative.")
     if not weights.any():
         raise ValueError("Every sample weight is zero.")
+    if weights.max() > 1e300 / n_rows:
+        raise ValueError("sample_weight is too large to add up. Scale it down.")
     return weights
 
 
@@ -83,13 +89,16 @@ def as_groups(groups: Any, n_rows: int) -> np.ndarray | None:
     if groups is None:
         return None
     _check_length("groups", groups, n_rows)
-    return pd.factorize(np.asarray(groups).ravel(), sort=True, use_na_sentinel=False)[0]
+    frame = pd.DataFrame(groups)  # several columns, or tuples, name a group together
+    return frame.groupby(list(frame), dropna=False, observed=True).ngroup().to_numpy()
 
 
 def as_context(context: Any, n_rows: int) -> pd.DataFrame | None:
     """Rows line up by position, so the index is reset to match the candidates' arrays."""
     if context is None:
         return None
+    if isinstance(context, str):
+        raise TypeError(f"context takes the columns themselves, such as X[[{context!r}]].")
     frame = pd.DataFrame(context).reset_index(drop=True)
     _check_length("context", frame, n_rows)
     return frame

@@ -28,7 +28,8 @@ class Inputs:
         in_order = len(columns) > 0 and (np.diff(columns, prepend=-1) > 0).all()
         in_range = ((sources >= 0) & (sources < len(columns))).all()
         lengths = {len(a) for a in (sources, self.cut_centre, self.cut_slope, self.cut_rank)}
-        if not (in_order and in_range and len(lengths) == 1):
+        typed = all(a.dtype == np.int32 and a.ndim == 1 for a in (columns, sources))
+        if not (typed and in_order and in_range and len(lengths) == 1):
             raise ValueError("A network's inputs do not fit together.")
 
     @classmethod

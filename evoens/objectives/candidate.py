@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from evoens.data.target import Target
+from evoens.names import unknown_name
 from evoens.networks.links import Truth, to_predictions
 
 
@@ -36,7 +37,10 @@ class ScoredRows:
         if self.context is None:
             raise ValueError("It needs groups: pass context= to fit, or --context to the command.")
         if column not in self._groups:
-            grouped = self.context.groupby(column or list(self.context), dropna=False)
+            if column is not None and column not in self.context:
+                raise unknown_name("context column", column, map(str, self.context))
+            columns = list(self.context) if column is None else [column]
+            grouped = self.context.groupby(columns, dropna=False, observed=True)
             self._groups[column] = grouped.ngroup().to_numpy()
         return self._groups[column]
 

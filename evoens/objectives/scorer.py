@@ -82,6 +82,12 @@ class Scorer:
         self.measured = {"error": error} | {objective.name: objective for objective in chosen}
         for name in ["n_parameters", *(condition.name for condition in self.conditions)]:
             self.measured[name] = self.measured.get(name) or to_objective(name)
+        for condition in self.conditions:
+            if self.measured[condition.name].networks_only:
+                raise ValueError(
+                    f"Cannot hold an ensemble to '{condition}': {condition.name} is measured on "
+                    "single networks only. Use it as an objective."
+                )
         shared = [name for name in self.objectives if not self.measured[name].networks_only]
         self.ensemble_objectives = tuple(dict.fromkeys(["error", "n_parameters", *shared]))
         self.levers = self._probe()

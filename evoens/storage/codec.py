@@ -5,7 +5,10 @@ Every JSON object is a tag: {"tuple": [...]}, {"array": [dtype, shape, offset]},
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import fields, is_dataclass
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from math import prod
 from typing import Any
 
@@ -14,11 +17,24 @@ import pandas as pd
 
 from evoens.storage.classes import is_storable, stored_class
 
+NOT_SAVED = "<not saved: "
 _ALIGNMENT = 8
+_OF_THIS_PROCESS = ("client", "callback")  # parameters that load as None
+_OF_SCIKIT_LEARN = ("_metadata_request", "_skl", "_parent_callback")
+# Class labels that JSON lacks. tag: (type, to a list of plain values, and back)
+_LABELS: dict[str, tuple[type, Callable[[Any], list[Any]], Callable[..., Any]]] = {
+    "decimal": (Decimal, lambda v: [str(v)], Decimal),
+    "timestamp": (datetime, lambda v: [v.isoformat()], pd.Timestamp),
+    "date": (date, lambda v: [v.isoformat()], date.fromisoformat),
+    "time": (time, lambda v: [v.isoformat()], time.fromisoformat),
+    "period": (pd.Period, lambda v: [str(v), v.freqstr], pd.Period),
+    "timedelta": (timedelta, lambda v: [pd.Timedelta(v).isoformat()], pd.Timedelta),
+    "interval": (pd.Interval, lambda v: [v.left, v.right, v.closed], pd.Interval),
+}
 
 
 def _is_fitted_name(name: str) -> bool:
-    return name.startswith("_") or name.endswith("_")
+    return (name.startswith("_") or name.endswith("_")) and not name.startswith(_OF_SCIKIT_LEARN)
 
 
 class Writer:
@@ -47,6 +63,9 @@ class Writer:
         if isinstance(value, pd.DataFrame):
             columns = {name: column.to_numpy() for name, column in value.items()}
             return {"frame": self.encode([value.index.name, value.index.to_numpy(), columns])}
+        for tag, (kind, parts, _) in _LABELS.items():
+            if isinstance(value, kind):
+                return {tag: self.encode(parts(value))}
         return self._object(value)
 
     def _array(self, array: np.ndarray) -> list[Any]:
@@ -64,6 +83,7 @@ class Writer:
             state = {field.name: getattr(value, field.name) for field in fields(value)}
         else:
             state = _without_code(value.get_params(deep=False))
+            state |= {name: None for name in _OF_THIS_PROCESS if name in state}
             state |= {name: item for name, item in vars(value).items() if _is_fitted_name(name)}
         node = {"object": [type(value).__name__, list(state), self.encode(list(state.values()))]}
         self._seen[id(value)] = len(self._seen), value
@@ -81,7 +101,7 @@ def _without_code(setting: Any) -> Any:
     if is_storable(type(setting)):
         return setting
     name = getattr(setting, "name", None) or getattr(setting, "__name__", type(setting).__name__)
-    return f"<not saved: {name}>"
+    return f"{NOT_SAVED}{name}>"
 
 
 class Reader:
@@ -90,6 +110,7 @@ class Reader:
     def __init__(self, block: bytearray) -> None:
         self._block, self._end = block, 0
         self._objects: list[Any] = []
+        self._n_repeats = 0
 
     def decode(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -114,15 +135,27 @@ class Reader:
                     raise ValueError("a table's columns differ in length")
                 return pd.DataFrame(columns, index=pd.Index(index, name=name))
             case "again":
+                self._n_repeats += 1
                 return self._objects[content]
             case "object":
                 return self._object(*content)
+        if tag in _LABELS:
+            return _LABELS[tag][2](*self._without_repeats(content))
         raise ValueError(f"unknown tag {tag!r}")
+
+    def _without_repeats(self, node: Any) -> Any:
+        """For values that get hashed or printed, which would unfold every repeat."""
+        before, value = self._n_repeats, self.decode(node)
+        if self._n_repeats > before:
+            raise ValueError("a plain value refers to an object")
+        return value
 
     def _array(self, dtype: str, shape: list[int], offset: int) -> np.ndarray:
         kind = np.dtype(dtype)
         # Arrays follow one another: a file cannot have the same bytes copied many times over.
         if kind.kind not in "biufUSMm" or offset < self._end or min(shape, default=0) < 0:
+            raise ValueError("an array is malformed")
+        if offset % _ALIGNMENT or not kind.isnative or any(type(n) is not int for n in shape):
             raise ValueError("an array is malformed")
         if prod(max(length, 1) for length in shape) > len(self._block) + 2**16:
             raise ValueError("an array is larger than the file")
@@ -131,9 +164,12 @@ class Reader:
         return array
 
     def _object(self, name: str, keys: list[str], values: list[Any]) -> Any:
-        state = dict(zip(keys, self.decode(values), strict=True))
+        decode = self._without_repeats if name == "Genes" else self.decode
+        state = dict(zip(keys, decode(values), strict=True))
         fitted = {key: state.pop(key) for key in keys if _is_fitted_name(key)}
         built = stored_class(name)(**state)
         vars(built).update(fitted)
+        if hasattr(built, "check_shapes"):
+            built.check_shapes()
         self._objects.append(built)
         return built

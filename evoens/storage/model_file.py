@@ -64,6 +64,8 @@ def _read(archive: ZipFile, name: str) -> bytes:
     entry = archive.getinfo(name)
     if entry.compress_type != ZIP_STORED:  # a compressed entry could unpack to any size
         raise ValueError(f"{name} is compressed")
+    if max(entry.compress_size, entry.file_size) > archive.start_dir:
+        raise ValueError(f"{name} is larger than the file")
     return archive.read(entry)
 
 

@@ -1,0 +1,145 @@
+"""Runs the same tasks on a Dask cluster. Needs the extra evoens[dask]."""
+
+from __future__ import annotations
+
+import pickle
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from secrets import token_hex
+from typing import Any
+
+from evoens.evolution.tasks import Result, Stopped, Task, Workbench, train_twin
+from evoens.networks.network import Network
+from evoens.networks.runtime import single_threaded_blas
+
+try:
+    import cloudpickle
+    from distributed import Client, Future, Reschedule, WorkerPlugin, get_worker
+    from distributed.comm import get_address_host_port
+except ImportError:
+    Client = None  # type: ignore[assignment,misc]
+    WorkerPlugin = object  # type: ignore[assignment,misc]
+
+CONNECT_SECONDS = 3.0
+_POLL_SECONDS = 0.1
+
+
+@contextmanager
+def connect(address: str, timeout: float = CONNECT_SECONDS) -> Iterator[Client]:
+    """A Client of the running scheduler at `address`, such as "tcp://127.0.0.1:8786"."""
+    if Client is None:
+        raise ValueError("Training on a cluster needs Dask: pip install 'evoens[dask]'.")
+    if not address:  # Dask would start a cluster of its own, and open ports
+        raise ValueError("The scheduler's address is empty. Give one such as tcp://host:8786.")
+    try:
+        get_address_host_port(address)
+        client = Client(address, timeout=timeout, set_as_default=False)
+    except OSError as error:
+        raise ConnectionError(
+            f"No Dask scheduler answered at {address} within {timeout:g} s."
+        ) from error
+    except (ValueError, NotImplementedError) as error:
+        raise ValueError(f"{address!r} is not a scheduler's address: {error}") from error
+    with client:
+        yield client
+
+
+class _Resident(WorkerPlugin):
+    """The scheduler hands a plugin to each worker once, also to those that join later."""
+
+    def __init__(self, workbench: Workbench) -> None:
+        self.workbench, self.evicted = workbench, False
+
+    def teardown(self, worker: Any) -> None:
+        self.evicted = True
+
+    def check(self) -> None:
+        if self.evicted:
+            raise Stopped
+
+
+def _lean(model: Any) -> Any:
+    """Without a network's cached arrays, which would double the bytes to move."""
+    return replace(model) if isinstance(model, Network) else model
+
+
+def pack_task(task: Task) -> bytes:
+    """As bytes, so that Dask neither walks through nor hashes the arrays."""
+    lean = replace(task, start=_lean(task.start), peers=tuple(map(_lean, task.peers)))
+    return cloudpickle.dumps(lean)
+
+
+def pack_result(result: Result) -> bytes:
+    return cloudpickle.dumps(result and (_lean(result[0]), result[1]))
+
+
+def _train_on_worker(name: str, task: bytes) -> bytes:
+    resident = get_worker().plugins.get(name)
+    if isinstance(resident, _Resident):
+        with single_threaded_blas(), suppress(Stopped):
+            return pack_result(train_twin(resident.workbench, pickle.loads(task), resident.check))
+    raise Reschedule  # the worker is shutting down, or the fit is over and the task is forgotten
+
+
+class ClusterExecutor:
+    """Dask reruns the tasks of a worker that dies; they are pure, so the model stays the same."""
+
+    def __init__(self, workbench: Workbench, client: Client | str) -> None:
+        self._name = f"evoens-{token_hex(8)}"
+        self._futures: list[Future] = []
+        with ExitStack() as cleanup:
+            if isinstance(client, str):
+                client = cleanup.enter_context(connect(client))
+            if Client is None or not isinstance(client, Client):
+                raise TypeError(f"client is a dask.distributed Client or an address, not {client}.")
+            self._client = client
+            self._require_connection()
+            if not client.nthreads():
+                warnings.warn("The cluster has no workers yet. Waiting for one.", stacklevel=2)
+            cleanup.callback(self._withdraw)
+            client.register_plugin(_Resident(workbench), self._name)
+            self._cleanup = cleanup.pop_all()
+
+    def run(self, tasks: Sequence[Task], should_stop: Callable[[], bool]) -> Iterator[Result]:
+        self._futures = []
+        for place, task in enumerate(tasks):
+            self._require_connection()
+            if should_stop():
+                raise Stopped
+            future = self._client.submit(
+                _train_on_worker, self._name, pack_task(task), pure=False, priority=-place
+            )
+            self._futures.append(future)
+        while self._futures:
+            result = self._await(self._futures[0], should_stop)
+            self._futures.pop(0).release()
+            yield result
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _await(self, future: Future, should_stop: Callable[[], bool]) -> Result:
+        while future.done() or not should_stop():
+            self._require_connection()
+            try:
+                future.exception(timeout=_POLL_SECONDS)  # waits; fetching may take longer
+                return pickle.loads(future.result())
+            except TimeoutError:
+                continue
+            except (CancelledError, OSError) as error:
+                raise ConnectionError(f"The Dask cluster dropped the work: {error}") from error
+        raise Stopped
+
+    def _require_connection(self) -> None:
+        if self._client.status != "running":
+            raise ConnectionError("The Dask client is not connected to its scheduler.")
+
+    def _withdraw(self) -> None:
+        if self._client.status == "running":
+            with suppress(OSError, ValueError):  # a scheduler that is gone holds nothing
+                self._client.cancel(self._futures)
+                self._client.unregister_worker_plugin(self._name)
+        self._futures = []

@@ -2,8 +2,11 @@
 
 from typing import Any
 
+from sklearn.base import is_classifier, is_regressor
+
 from evoens.names import look_up
 from evoens.networks.family import Family
+from evoens.networks.foreign import EstimatorFamily
 from evoens.networks.priors import NETWORK_FAMILIES
 
 
@@ -11,4 +14,32 @@ def to_families(members: Any, classify: bool) -> dict[str, Family]:
     specs = list(members) if isinstance(members, list | tuple) else [members]
     if not specs:
         raise ValueError("members is empty: name at least one kind, such as 'mlp'.")
-    return {spec: look_up("member", spec, NETWORK_FAMILIES) for spec in specs}
+    families: dict[str, Family] = {}
+    for spec in specs:
+        if isinstance(spec, str):
+            families[spec] = _named(spec)
+            continue
+        _check_estimator(spec, classify)
+        name = type(spec).__name__
+        name = f"{name}_{len(families) + 1}" if name in families else name
+        families[name] = EstimatorFamily(name, spec)
+    return families
+
+
+def _named(name: str) -> Family:
+    if name == "trees":
+        from evoens.networks.trees import tree_family  # sklearn.ensemble is slow to import
+
+        return tree_family()
+    return look_up("member", name, {**NETWORK_FAMILIES, "trees": None})  # type: ignore[return-value]
+
+
+def _check_estimator(spec: Any, classify: bool) -> None:
+    if isinstance(spec, type) or not hasattr(spec, "__sklearn_tags__"):
+        raise TypeError(
+            "A member is 'rbf', 'mlp', 'trees' or an instance of a scikit-learn estimator, "
+            f"such as Ridge(), not {spec!r}."
+        )
+    if not (is_classifier if classify else is_regressor)(spec):
+        kind = "classifier" if classify else "regressor"
+        raise ValueError(f"Members of a {kind} must be {kind}s, and {type(spec).__name__} is not.")

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from evoens.ensemble.ensemble import Rule, WeightedMean, WeightedSum
+from evoens.ensemble.learned import region_boost, stacking
+from evoens.ensemble.voting import majority_vote, weighted_vote, winner_takes_all
+from evoens.names import look_up
 from evoens.networks.links import Truth
 
 
@@ -27,6 +30,7 @@ class Combiner:
     fit: Callable[[Evidence], Rule]
     weighted: bool = False  # whether the rule follows `shares`; if not, they are equal
     textbook: bool = False  # joins the first front, and evolution runs unguarded
+    needs_classes: bool = False
 
 
 def calibrated_sum(evidence: Evidence) -> Rule:
@@ -44,4 +48,17 @@ def plain_mean(evidence: Evidence) -> Rule:
 COMBINERS = {
     "greedy": Combiner(calibrated_sum, weighted=True),
     "mean": Combiner(plain_mean, textbook=True),
+    "vote": Combiner(majority_vote, needs_classes=True),
+    "weighted_vote": Combiner(weighted_vote, needs_classes=True),
+    "winner_takes_all": Combiner(winner_takes_all, needs_classes=True),
+    "stacking": Combiner(stacking),
+    "regionboost": Combiner(region_boost),
 }
+
+
+def find_combiner(name: str, classify: bool) -> Combiner:
+    combiner = look_up("combiner", name, COMBINERS)
+    if combiner.needs_classes and not classify:
+        others = ", ".join(key for key, each in COMBINERS.items() if not each.needs_classes)
+        raise ValueError(f"The combiner {name!r} needs classes. For regression, use: {others}.")
+    return combiner

@@ -56,7 +56,8 @@ class Ensemble:
     @cached_property
     def columns(self) -> np.ndarray:
         """The encoded columns that it reads."""
-        return np.unique(np.concatenate([model.columns for model in self.models]))
+        readers = [*self.models, self.rule]
+        return np.unique(np.concatenate([r.columns for r in readers if hasattr(r, "columns")]))
 
     def join(self, outputs: Iterable[np.ndarray], X: np.ndarray) -> np.ndarray:
         return self.rule.combine(outputs, X) + self.bias[:, None]

@@ -79,6 +79,11 @@ class TableEstimator(BaseEstimator):
         target = Target.fit(y, self._classify, weights)
         if target.n_classes == 1:
             raise ValueError(f"The target has only one class, {y[:1].tolist()[0]!r}.")
+        return self._fit_encoding(table, y, weights, target)
+
+    def _fit_encoding(
+        self, table: Table, y: np.ndarray, weights: np.ndarray, target: Target
+    ) -> Dataset:
         advice = "Is the target an identifier, or a number for regression?"
         limits.require_at_most(limits.MAX_CLASSES, target.n_classes, "classes", advice)
         names = column_names(table)

@@ -18,7 +18,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from evoens import limits
 from evoens.data.splits import make_splits
-from evoens.ensemble.combiners import COMBINERS
+from evoens.ensemble.combiners import find_combiner
 from evoens.ensemble.front import Front
 from evoens.estimators import fronts
 from evoens.estimators.base import TableClassifier, TableRegressor
@@ -32,7 +32,6 @@ from evoens.evolution.monitor import Monitor
 from evoens.evolution.problem import context_groups, make_folds, scored_rows
 from evoens.evolution.state import State
 from evoens.evolution.tasks import Workbench
-from evoens.names import look_up
 from evoens.networks.family import Shape
 from evoens.networks.members import to_families
 from evoens.networks.runtime import load_kernels, single_threaded_blas
@@ -197,7 +196,7 @@ class EvoEnsemble(FittedFronts):
         table, y, weights = self._check_inputs(X, y, sample_weight)
         groups, context = as_groups(groups, len(y)), as_context(context, len(y))
         scheme, families = to_scheme(self.algorithm), to_families(self.members, self._classify)
-        combiner = look_up("combiner", self.combiner, COMBINERS)
+        combiner = find_combiner(self.combiner, self._classify)
         earlier = getattr(self, "_state", None) if self.warm_start else None
         earlier = monitor.resume_from() or earlier
         seed = earlier.seed if earlier else self._seed()

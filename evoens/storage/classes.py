@@ -8,15 +8,19 @@ HOMES = {
     "Ensemble": "evoens.ensemble.ensemble",
     "EvoEnsembleClassifier": "evoens.estimators.evolved",
     "EvoEnsembleRegressor": "evoens.estimators.evolved",
+    "Gate": "evoens.ensemble.learned",
     "Genes": "evoens.networks.genes",
     "Individual": "evoens.ensemble.individual",
     "Inputs": "evoens.networks.inputs",
     "MLP": "evoens.networks.mlp",
     "RBF": "evoens.networks.rbf",
+    "Regions": "evoens.ensemble.learned",
     "State": "evoens.evolution.state",
     "Target": "evoens.data.target",
+    "Vote": "evoens.ensemble.voting",
     "WeightedMean": "evoens.ensemble.ensemble",
     "WeightedSum": "evoens.ensemble.ensemble",
+    "WinnerTakesAll": "evoens.ensemble.voting",
 }
 
 

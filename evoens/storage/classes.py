@@ -4,11 +4,13 @@ from functools import cache
 from importlib import import_module
 
 HOMES = {
+    "BoostedTrees": "evoens.networks.boosting",
     "Encoder": "evoens.data.encoding",
     "Ensemble": "evoens.ensemble.ensemble",
     "EvoEnsembleClassifier": "evoens.estimators.evolved",
     "EvoEnsembleRegressor": "evoens.estimators.evolved",
     "Gate": "evoens.ensemble.learned",
+    "FittedEstimator": "evoens.networks.foreign",
     "Genes": "evoens.networks.genes",
     "Individual": "evoens.ensemble.individual",
     "Inputs": "evoens.networks.inputs",

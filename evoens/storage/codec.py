@@ -6,6 +6,7 @@ Every JSON object is a tag: {"tuple": [...]}, {"array": [dtype, shape, offset]},
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -14,8 +15,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from evoens.storage.classes import is_storable, stored_class
+from evoens.storage.foreign import estimator_from_bytes, estimator_to_bytes
 
 NOT_SAVED = "<not saved: "
 _ALIGNMENT = 8
@@ -66,6 +69,8 @@ class Writer:
         for tag, (kind, parts, _) in _LABELS.items():
             if isinstance(value, kind):
                 return {tag: self.encode(parts(value))}
+        if isinstance(value, BaseEstimator) and not is_storable(type(value)):
+            return {"skops": self.encode(estimator_to_bytes(value))}
         return self._object(value)
 
     def _array(self, array: np.ndarray) -> list[Any]:
@@ -100,6 +105,10 @@ def _without_code(setting: Any) -> Any:
         return setting
     if is_storable(type(setting)):
         return setting
+    if isinstance(setting, BaseEstimator):
+        with suppress(TypeError):
+            estimator_to_bytes(setting)
+            return setting
     name = getattr(setting, "name", None) or getattr(setting, "__name__", type(setting).__name__)
     return f"{NOT_SAVED}{name}>"
 
@@ -134,6 +143,8 @@ class Reader:
                 if any(np.shape(column) != (len(index),) for column in columns.values()):
                     raise ValueError("a table's columns differ in length")
                 return pd.DataFrame(columns, index=pd.Index(index, name=name))
+            case "skops":
+                return estimator_from_bytes(self.decode(content))
             case "again":
                 self._n_repeats += 1
                 return self._objects[content]

@@ -5,11 +5,25 @@ from typing import Any
 
 from evoens.names import look_up
 from evoens.operators.breeder import Child
+from evoens.selection.cnne import CNNE
+from evoens.selection.deap_selection import SPEA2, DeapSelection
+from evoens.selection.divace import DIVACE, DIVACEHybrid
 from evoens.selection.moead import MOEAD
+from evoens.selection.mrncl import MNCL, MRNCL
 from evoens.selection.nsga2 import NSGA2, RandomSearch
 from evoens.selection.scheme import Generation, Scheme
 
-SCHEMES: dict[str, Callable[[], Scheme]] = {"nsga2": NSGA2, "moead": MOEAD, "random": RandomSearch}
+SCHEMES: dict[str, Callable[[], Scheme]] = {
+    "nsga2": NSGA2,
+    "moead": MOEAD,
+    "divace": DIVACE,
+    "divace-hybrid": DIVACEHybrid,
+    "cnne": CNNE,
+    "mrncl": MRNCL,
+    "mncl": MNCL,
+    "spea2": SPEA2,
+    "random": RandomSearch,
+}
 
 
 def to_scheme(algorithm: Any) -> Scheme:
@@ -27,4 +41,18 @@ def to_scheme(algorithm: Any) -> Scheme:
     return scheme
 
 
-__all__ = ["MOEAD", "NSGA2", "Child", "Generation", "RandomSearch", "Scheme"]
+__all__ = [
+    "CNNE",
+    "DIVACE",
+    "MNCL",
+    "MOEAD",
+    "MRNCL",
+    "NSGA2",
+    "SPEA2",
+    "Child",
+    "DIVACEHybrid",
+    "DeapSelection",
+    "Generation",
+    "RandomSearch",
+    "Scheme",
+]

@@ -5,6 +5,9 @@ from importlib import import_module
 
 HOMES = {
     "BoostedTrees": "evoens.networks.boosting",
+    "CNNE": "evoens.selection.cnne",
+    "DIVACE": "evoens.selection.divace",
+    "DIVACEHybrid": "evoens.selection.divace",
     "Encoder": "evoens.data.encoding",
     "Ensemble": "evoens.ensemble.ensemble",
     "EvoEnsembleClassifier": "evoens.estimators.evolved",
@@ -15,6 +18,8 @@ HOMES = {
     "Individual": "evoens.ensemble.individual",
     "Inputs": "evoens.networks.inputs",
     "MLP": "evoens.networks.mlp",
+    "MNCL": "evoens.selection.mrncl",
+    "MRNCL": "evoens.selection.mrncl",
     "RBF": "evoens.networks.rbf",
     "Regions": "evoens.ensemble.learned",
     "State": "evoens.evolution.state",

@@ -1,0 +1,118 @@
+"""The pick as an ONNX file that takes raw columns and needs no evoens."""
+
+from __future__ import annotations
+
+import json
+from itertools import pairwise
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from evoens import __version__
+from evoens.data.target import Target
+from evoens.ensemble.ensemble import WeightedMean, WeightedSum
+from evoens.networks.kernels.passes import LOWEST_EXPONENT, SMOOTH_REACH
+from evoens.networks.links import PROBABILITY_FLOOR
+from evoens.networks.network import Network
+from evoens.storage.model_file import replacing
+
+try:
+    from onnx.helper import set_model_props
+
+    from evoens.storage.onnx_encoding import encode
+    from evoens.storage.onnx_graph import Graph, Tensor, side_by_side, total
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError("ONNX export needs: pip install 'evoens[onnx]'") from error
+
+
+def export_onnx(model: Any, path: str | PathLike[str]) -> None:
+    """Write the model's pick, with one input of shape (rows,) for each column that it reads.
+
+    Numbers are float64 with NaN for missing, dates float64 seconds since 1970 UTC, and categories
+    strings with "" for missing. The outputs are `label` and `probabilities`, or `value`.
+    """
+    ensemble = _exportable_ensemble(model)
+    encoder, target = model._encoder, model._target
+    if not len(encoder.source):
+        raise ValueError("No column of the training table varied, so there is no input to export.")
+    graph = Graph(encoder.names)
+    encoded, position = encode(graph, encoder, np.unique(encoder.source[ensemble.columns]))
+    members = [
+        total(_network(twin, encoded, position) for twin in twins) / len(twins)
+        for twins in ensemble.members
+    ]
+    outputs = _join(ensemble, members, target)
+    metadata = {}
+    if target.classes is None:
+        values = outputs.cast(np.float64) * target.scale + target.mean
+        graph.output("value", values.apply("Squeeze", np.array([1], np.int64)))
+    else:
+        labels = _labels(target.classes)
+        best = outputs.apply("ArgMax", axis=1, keepdims=0, dtype=np.int64)
+        graph.output("label", graph.constant(labels).apply("Gather", best))
+        graph.output("probabilities", outputs.apply("Softmax", axis=1), len(labels))
+        metadata["classes"] = json.dumps(labels.tolist())
+    proto = graph.to_model(producer_name="evoens", producer_version=__version__)
+    set_model_props(proto, metadata)
+    with replacing(path) as stream:
+        stream.write(proto.SerializeToString())
+
+
+def _exportable_ensemble(model: Any) -> Any:
+    if not hasattr(type(model), "ensemble_") and not hasattr(model, "ensemble_"):
+        raise ValueError(
+            f"Only fitted evoens ensembles can be exported, not {type(model).__name__}."
+        )
+    ensemble = model.ensemble_
+    if type(ensemble.rule) not in (WeightedSum, WeightedMean):
+        raise ValueError(
+            f"ONNX export covers weighted sums and means, not the rule "
+            f"{type(ensemble.rule).__name__}. Fit with combiner='greedy' or 'mean'."
+        )
+    if others := {twin.genes.family for twin in ensemble.models if not isinstance(twin, Network)}:
+        raise ValueError(
+            f"ONNX export covers RBF and MLP networks, but this ensemble also holds "
+            f"{', '.join(sorted(others))}. Select a point without them, or fit without them."
+        )
+    return ensemble
+
+
+def _network(network: Network, encoded: Tensor, position: np.ndarray) -> Tensor:
+    """(rows, outputs), as `kernels.passes.forward` computes them."""
+    wiring = network.wiring
+    values = encoded.take(position[wiring.columns])
+    if len(wiring.cut_source):
+        ramps = (values.take(wiring.cut_source) - wiring.cut_centre) * wiring.cut_slope
+        values = side_by_side([values, ramps.apply("Clip", -1, 1)])
+    if wiring.radial:
+        values = side_by_side([values, values * values])
+    weights = network.dense_weights
+    for depth, (n_in, n_out) in enumerate(pairwise(wiring.sizes)):
+        if depth and wiring.radial:
+            values = values.apply("Max", LOWEST_EXPONENT).apply("Exp")
+        elif depth:
+            t = (values / SMOOTH_REACH).apply("Clip", -1, 1)
+            values = values * (t * (t * t * -0.25 + 0.75) + 0.5)
+        layer, weights = np.split(weights, [(n_in + 1) * n_out])
+        layer = layer.reshape(n_in + 1, n_out)
+        values = values.apply("Gemm", layer[:-1], layer[-1])
+    return values
+
+
+def _join(ensemble: Any, members: list[Tensor], target: Target) -> Tensor:
+    """A logit for every class, or the standard score."""
+    rule, bias = ensemble.rule, ensemble.bias.astype(np.float32)
+    if target.n_classes == 2:  # the first class's logit is 0
+        second = np.array([0, 1], np.float32)
+        members, bias = [member * second for member in members], bias * second
+    averages = isinstance(rule, WeightedMean) and rule.classify
+    if averages:
+        members = [member.apply("Softmax", axis=1) for member in members]
+    joined = total(m * weight for m, weight in zip(members, rule.weights.tolist(), strict=True))
+    return ((joined + PROBABILITY_FLOOR**2).apply("Log") if averages else joined) + bias
+
+
+def _labels(classes: np.ndarray) -> np.ndarray:
+    dtype = {"b": bool, "i": np.int64, "u": np.int64, "f": np.float64}.get(classes.dtype.kind)
+    return classes.astype(dtype) if dtype else classes.astype(str).astype(object)

@@ -2,23 +2,76 @@
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
+from sklearn.base import is_classifier
 
 from evoens.report.fronts import plot_front
+from evoens.report.holdout import sample_rows
+from evoens.report.members import plot_error_correlation, plot_kappa_error
 from evoens.report.points import FRONTS
+from evoens.report.predictions import is_drawable, plot_calibration, plot_fit, plot_residuals
+from evoens.report.progress import plot_history, plot_mean_path, plot_operators
+from evoens.report.topology import plot_network
 from evoens.storage.model_file import replacing
+
+Panel = Callable[..., object]  # takes `ax`
+
+_MOST_ROWS = 2000
+_WIDTH, _HEIGHT = 6.0, 4.8  # inches per panel
+_RIGHT, _BOTTOM, _TOP = 0.45, 0.7, 0.6  # inches around its Axes
+_PANELS_PER_ROW = 3
 
 
 def write_figures(
     model: Any, folder: str | PathLike[str], X: Any = None, y: Any = None
 ) -> list[Path]:
-    figure, path = Figure((12, 4.8), layout="constrained"), Path(folder) / "front.png"
-    for front, ax in zip(FRONTS, figure.subplots(1, 2), strict=True):
-        plot_front(model, front=front, ax=ax)
-    with replacing(path) as stream:
-        figure.savefig(stream, format="png")
-    return [path]
+    """Write front.png, history.png and network.png, and with rows members.png and fit.png.
+
+    A figure that this model cannot have is left out. Returns the files written.
+    """
+    if (X is None) != (y is None):
+        raise ValueError("Give both X and y, or neither.")
+    figures: dict[str, list[Panel]] = {
+        "front": [partial(plot_front, model, front=front) for front in FRONTS]
+    }
+    picked, classify = model.pick_ is not None, is_classifier(model)
+    if len(model.history_):
+        names = dict.fromkeys(["error", *model.objectives_])
+        figures["history"] = [partial(plot_history, model, name) for name in names]
+        figures["history"] += [partial(plot_mean_path, model), partial(plot_operators, model)]
+    if picked:
+        figures["network"] = [partial(plot_network, model)]
+    if picked and X is not None:
+        X, y, _ = sample_rows(model, X, y, _MOST_ROWS)
+        members = [plot_error_correlation, *[plot_kappa_error] * classify]
+        fit = [plot_calibration if classify else plot_residuals, *[plot_fit] * is_drawable(X)]
+        for name, plots in (("members", members), ("fit", fit)):
+            figures[name] = [partial(plot, model, X, y) for plot in plots]
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    return [_write(panels, Path(folder) / f"{name}.png") for name, panels in figures.items()]
+
+
+def _write(panels: Sequence[Panel], path: Path) -> Path:
+    """The margins are fixed, since a layout engine would draw everything twice more."""
+    n_rows = -(-len(panels) // _PANELS_PER_ROW)
+    n_columns = -(-len(panels) // n_rows)
+    left = 2.9 if path.stem == "network" else 0.9  # room for the names of the inputs
+    width = _WIDTH + left - 0.9
+    figure = Figure((width * n_columns, _HEIGHT * n_rows), dpi=100)
+    inches = (*figure.get_size_inches(),) * 2
+    for index, panel in enumerate(panels):
+        row, column = divmod(index, n_columns)
+        corner = (column * width + left, (n_rows - 1 - row) * _HEIGHT + _BOTTOM)
+        box = (*corner, width - left - _RIGHT, _HEIGHT - _BOTTOM - _TOP)
+        panel(ax=figure.add_axes(tuple(a / b for a, b in zip(box, inches, strict=True))))
+    with replacing(path) as stream, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # it shows as a box in the picture
+        figure.savefig(stream, format="png", pil_kwargs={"compress_level": 1})
+    return path

@@ -41,9 +41,7 @@ def evaluate(
         score, truth, trivial = resampled.of_values, y, np.full(len(y), y_train.mean())
     method = "predict_proba" if classify else "predict"
     baseline = score(truth, trivial)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Point .* the constraints")  # scored, not chosen
-        points = {str(id): score(truth, getattr(model.select(id), method)(X)) for id in ids}
+    points = {str(id): score(truth, getattr(quietly_select(model, id), method)(X)) for id in ids}
     return {
         "n_rows": len(y),
         "n_unseen_labels": int((truth < 0).sum()) if classify else 0,
@@ -53,6 +51,13 @@ def evaluate(
         "baseline": baseline,
         "points": points,
     }
+
+
+def quietly_select(model: Any, id: int) -> Any:
+    """A point that is only inspected needs no warning that it breaks the constraints."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Point .* the constraints")
+        return model.select(id)
 
 
 def sample_rows(

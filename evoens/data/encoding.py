@@ -22,7 +22,7 @@ _EPOCH = pd.Timestamp(0, tz="UTC").as_unit("s")  # nanoseconds would overflow in
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _NUMBER_KINDS |= {"timedelta", "timedelta64"}
 _DATE_KINDS = {"datetime", "datetime64", "date"}
-DATE_PARTS = ("seconds", "month", "dayofweek", "hour")
+DATE_PARTS = ("seconds", "month", "day_of_week", "hour")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,8 @@ class Encoder:
                     levels[index] = found
                 continue
             parts = _numbers(column, kinds[-1], name)
+            if np.isinf(parts).any():
+                raise _infinity_error(name)
             described = [_describe(part) for part in parts]
             gaps = np.isnan(parts[0])
             has_gaps = bool(gaps.any() and not gaps.all())
@@ -110,8 +112,7 @@ class Encoder:
                 parts = _numbers(column, self.kinds[index], self.names[index])
                 values[slot : slot + len(parts)] = parts
         if np.isinf(values).any():
-            name = self.names[self.number_source[np.isinf(values).any(axis=1)][0]]
-            raise ValueError(f"Column {name!r} contains infinity. Leave such cells empty.")
+            raise _infinity_error(self.names[self.number_source[np.isinf(values).any(axis=1)][0]])
         gaps = np.isnan(values)
         np.clip(values, low[:, None], high[:, None], out=values)
         values -= median[:, None]
@@ -148,6 +149,10 @@ def category_text(value: Any) -> str:
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     return str(value)
+
+
+def _infinity_error(name: str) -> ValueError:
+    return ValueError(f"Column {name!r} contains infinity. Leave such cells empty.")
 
 
 def _column(table: Any, index: int) -> Any:

@@ -11,6 +11,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 Table = Any  # a DataFrame or a 2-D array
+_LEAST_WEIGHT = 1e-10  # of the largest; a smaller share would vanish or overflow in float32
 
 
 def as_table(X: Any) -> Table:
@@ -27,7 +28,7 @@ def as_table(X: Any) -> Table:
         return X
     table = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
     # NumPy turns a list of numbers and text into text throughout.
-    return np.array(X, dtype=object) if table.dtype.kind in "US" else table
+    return np.array(X, dtype=object) if table.dtype.kind in "UST" else table
 
 
 def column_names(table: Table) -> tuple[str, ...]:
@@ -82,7 +83,7 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
         raise ValueError("Every sample weight is zero.")
     if weights.max() > 1e300 / n_rows:
         raise ValueError("sample_weight is too large to add up. Scale it down.")
-    return weights
+    return np.maximum(weights, (weights > 0) * weights.max() * _LEAST_WEIGHT)
 
 
 def as_groups(groups: Any, n_rows: int) -> np.ndarray | None:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import pickle
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from secrets import token_hex
@@ -17,8 +18,7 @@ from evoens.networks.runtime import single_threaded_blas
 
 try:
     import cloudpickle
-    from distributed import Client, Future, Reschedule, WorkerPlugin, get_worker
-    from distributed.comm import get_address_host_port
+    from distributed import Client, Future, Reschedule, Security, WorkerPlugin, comm, get_worker
 except ImportError:
     Client = None  # type: ignore[assignment,misc]
     WorkerPlugin = object  # type: ignore[assignment,misc]
@@ -35,16 +35,21 @@ def connect(address: str, timeout: float = CONNECT_SECONDS) -> Iterator[Client]:
     if not address:  # Dask would start a cluster of its own, and open ports
         raise ValueError("The scheduler's address is empty. Give one such as tcp://host:8786.")
     try:
-        get_address_host_port(address)
-        client = Client(address, timeout=timeout, set_as_default=False)
-    except OSError as error:
-        raise ConnectionError(
-            f"No Dask scheduler answered at {address} within {timeout:g} s."
-        ) from error
-    except (ValueError, NotImplementedError) as error:
+        with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs a loop
+            thread.submit(asyncio.run, asyncio.wait_for(_greet(address), timeout)).result()
+    except ValueError as error:
         raise ValueError(f"{address!r} is not a scheduler's address: {error}") from error
-    with client:
+    except OSError as error:
+        message = f"No Dask scheduler answered at {address} within {timeout:g} s."
+        raise ConnectionError(message) from error
+    with Client(address, set_as_default=False) as client:
         yield client
+
+
+async def _greet(address: str) -> None:
+    """Client itself would wait for ever on a port that accepts and stays silent."""
+    channel = await comm.connect(address, **Security().get_connection_args("client"))
+    await channel.close()
 
 
 class _Resident(WorkerPlugin):

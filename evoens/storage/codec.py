@@ -60,7 +60,7 @@ class Writer:
         if isinstance(value, bytes):
             return {"bytes": self._array(np.frombuffer(value, np.uint8))}
         if isinstance(value, np.ndarray):
-            if value.dtype == object:
+            if value.dtype.kind in "OT":  # these hold pointers
                 return {"objects": self.encode(value.tolist())}
             return {"array": self._array(value)}
         if isinstance(value, pd.DataFrame):

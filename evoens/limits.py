@@ -5,7 +5,7 @@ from __future__ import annotations
 import mmap
 import os
 
-MAX_COLUMNS, MAX_CLASSES, MAX_POPULATION, MAX_FOLDS = 50_000, 1_000, 10_000, 250
+MAX_COLUMNS, MAX_CLASSES, MAX_POPULATION, MAX_FOLDS = 50_000, 1_000, 5_000, 250
 MEMORY_VARIABLE, DEFAULT_GIGABYTES = "EVOENS_MAX_MEMORY_GB", 32.0
 _ARCHIVE = 16
 _UNITS, _OTHER_WEIGHTS = 200, 20_000  # of a typical twin: weights per input, and all the rest

@@ -24,6 +24,7 @@ from evoens import load
 from evoens.data.splits import make_splits
 from evoens.estimators.base import EXPECTED_FAILED_CHECKS
 from evoens.estimators.validation import as_groups
+from evoens.networks.runtime import single_threaded_blas
 
 X, Y, CONTEXT = people()
 HIGH = np.arange(60) % 2 == 1
@@ -209,6 +210,19 @@ def test_global_state_and_the_inputs_are_left_alone(seed):
         classifier(random_state=seed, n_jobs=2).fit(table, Y).predict(table)
         assert snapshot() == before
     pd.testing.assert_frame_equal(table, X)
+
+
+def test_the_blas_limit_is_lifted_by_whichever_fit_ends_last():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    first, second = single_threaded_blas(), single_threaded_blas()
+    with threadpool_limits(2), ThreadPoolExecutor(1) as other:
+        other.submit(first.__enter__).result()
+        with second:
+            other.submit(first.__exit__, None, None, None).result()
+            assert threads() == {1}
+        assert threads() == {2}
 
 
 def test_a_weight_of_zero_drops_a_row_and_weights_move_predictions():

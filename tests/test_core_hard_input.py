@@ -81,7 +81,7 @@ def ones(n_rows, n_columns):
         ({}, (50_000, 2), 20_000, "classes, not 20,000"),
         (dict(population_size=10**9), (20, 2), 2, "networks in a population"),
         (dict(cv=LeaveOneOut()), (50_000, 2), 2, "folds, not 50,000"),
-        (dict(population_size=10_000, cv=200), (400, 2), 2, "the limit is 32 GB"),
+        (dict(population_size=5_000, cv=200), (400, 2), 2, "the limit is 32 GB"),
     ],
 )
 def test_jobs_past_a_limit_are_refused_before_allocating(choices, shape, n_classes, message):

@@ -18,10 +18,11 @@ from evoens.networks.runtime import single_threaded_blas
 
 try:
     import cloudpickle
-    from distributed import Client, Future, Reschedule, Security, WorkerPlugin, comm, get_worker
+    from distributed import Client, Future, Reschedule, Security, comm, get_worker
+    from distributed.diagnostics.plugin import SchedulerPlugin, WorkerPlugin
 except ImportError:
     Client = None  # type: ignore[assignment,misc]
-    WorkerPlugin = object  # type: ignore[assignment,misc]
+    SchedulerPlugin = WorkerPlugin = object  # type: ignore[assignment,misc]
 
 CONNECT_SECONDS = 3.0
 _POLL_SECONDS = 0.1
@@ -66,6 +67,18 @@ class _Resident(WorkerPlugin):
             raise Stopped
 
 
+class _Janitor(SchedulerPlugin):
+    """Withdraws the data of a fit whose process was killed, or whose client was closed."""
+
+    def __init__(self, name: str, owner: str) -> None:
+        self.name, self.owner = name, owner
+
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        if client == self.owner:
+            scheduler.remove_plugin(self.name)
+            scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, self.name)
+
+
 def _lean(model: Any) -> Any:
     """Without a network's cached arrays, which would double the bytes to move."""
     return replace(model) if isinstance(model, Network) else model
@@ -105,6 +118,7 @@ class ClusterExecutor:
             if not client.nthreads():
                 warnings.warn("The cluster has no workers yet. Waiting for one.", stacklevel=2)
             cleanup.callback(self._withdraw)
+            client.register_plugin(_Janitor(self._name, client.id))
             client.register_plugin(_Resident(workbench), self._name)
             self._cleanup = cleanup.pop_all()
 
@@ -146,5 +160,6 @@ class ClusterExecutor:
         if self._client.status == "running":
             with suppress(OSError, ValueError):  # a scheduler that is gone holds nothing
                 self._client.cancel(self._futures)
+                self._client.unregister_scheduler_plugin(self._name)
                 self._client.unregister_worker_plugin(self._name)
         self._futures = []

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numba.core.event import Listener, install_listener
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from evoens.networks.dataset import Dataset, Fold
 from evoens.networks.genes import Genes
@@ -43,6 +43,7 @@ class _SingleThreadedBlas:
     """BLAS threads would fight ours and make results depend on their number.
 
     The limit is process-wide, so fits that overlap share it and the last one to end lifts it.
+    threadpoolctl ignores all threads but the first that set a limit, unless that is cleared.
     """
 
     def __init__(self) -> None:
@@ -56,6 +57,7 @@ class _SingleThreadedBlas:
                 self._controller = self._controller or ThreadpoolController().select(
                     user_api="blas"
                 )
+                OpenBLASController.clear_controlling_thread(force=True)
                 self._limit.enter_context(self._controller.limit(limits=1))
             self._users += 1
         try:
@@ -64,6 +66,7 @@ class _SingleThreadedBlas:
             with self._lock:
                 self._users -= 1
                 if not self._users:
+                    OpenBLASController.clear_controlling_thread(force=True)
                     self._limit.close()
 
 

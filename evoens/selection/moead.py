@@ -1,10 +1,11 @@
 """MOEA/D (Zhang and Li, 2007): one Tchebicheff subproblem per place in the population."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
 from math import comb
+from typing import Any
 
 import numpy as np
 from pymoo.decomposition.tchebicheff import Tchebicheff
@@ -49,18 +50,25 @@ class MOEAD(Scheme):
     def survive(self, generation: Generation) -> Sequence[int]:
         weights, neighbours = self._subproblems(generation)
         # Normalising puts the ideal point at zero, where pymoo expects it.
-        cost = Tchebicheff().do(normalised(generation.F), weights, _type="many_to_many")
+        F, decomposition = normalised(generation.F), Tchebicheff()
         standing = np.column_stack([generation.tiers, generation.scores.violation])
-        cost += 2 * np.unique(standing, axis=0, return_inverse=True)[1].reshape(-1, 1)
+        handicap = 2 * np.unique(standing, axis=0, return_inverse=True)[1].ravel()
+
+        def cost(members: Any, places: Any) -> np.ndarray:  # all pairs would be quadratic
+            members, places = np.broadcast_arrays(members, places)
+            values = decomposition.do(F[members], weights[places], _type="one_to_one")
+            return values + handicap[members]
+
         if generation.number == 0:
-            holders = self._seat(cost)
+            everyone = np.arange(len(F))
+            holders = self._seat((cost(everyone, place) for place in range(len(weights))), len(F))
         else:
             holders = self._holders(generation)
-            for child in range(generation.n_parents, len(cost)):
+            for child in range(generation.n_parents, len(F)):
                 protected = generation.guarded and generation.weights[child] > 0
                 places = neighbours[generation.members[child].tag]
                 places = np.arange(len(holders)) if protected else places
-                gains = cost[np.take(holders, places), places] - cost[child, places]
+                gains = cost([holders[place] for place in places], places) - cost(child, places)
                 if gains.max() > 0:
                     holders[places[gains.argmax()]] = child
         generation.state["holders"] = [generation.members[holder].id for holder in holders]
@@ -76,10 +84,10 @@ class MOEAD(Scheme):
         return [position.get(holder, 0) for holder in generation.state["holders"]]
 
     @staticmethod
-    def _seat(cost: np.ndarray) -> list[int]:
+    def _seat(costs: Iterable[np.ndarray], n_members: int) -> list[int]:
         """Each subproblem in turn takes its best member among those still without a place."""
-        holders, taken = [], np.zeros(len(cost))
-        for column in cost.T:
+        holders, taken = [], np.zeros(n_members)
+        for column in costs:
             holders.append(int(np.lexsort((column, taken))[0]))
             taken[holders[-1]] += 1
         return holders

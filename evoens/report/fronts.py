@@ -36,7 +36,9 @@ def plot_front(
     x, y, *rest = names = points.choose(objectives)
     if len(rest) > 1:
         return plot_parallel(model, names, front=front, ax=ax)
-    ax = style.prepare(ax, _title(model, front), *(plain(axis_title(model, n)) for n in (x, y)))
+    ax = style.prepare(
+        ax, _title(model, front, points), *(plain(axis_title(model, n)) for n in (x, y))
+    )
     style.scale(ax.xaxis, points.values(x))
     style.scale(ax.yaxis, points.values(y))
     shades = _add_colour_bar(ax, model, points, rest[0]) if rest else None
@@ -46,6 +48,7 @@ def plot_front(
         if len(others):
             ax.scatter(others[x], others[y], 16, GREY, marker=marker, alpha=0.35, linewidths=0)
         if len(best):
+            best = best[::-1]  # the most accurate on top
             fill = shades.to_rgba(best[rest[0]].to_numpy(float)) if shades else colour
             ax.scatter(best[x], best[y], 42, fill, marker=marker, edgecolors=INK, lw=0.5, zorder=3)
         if len(best) or (len(others) and front == "networks"):
@@ -61,8 +64,8 @@ def plot_front(
     for name, draw in ((x, ax.axvline), (y, ax.axhline)):
         for condition in points.bounds(name):
             entries[plain(condition)] = draw(condition.bound, color=RED, ls="--", lw=1)
-    ax.margins(0.08)
-    _label_ids(ax, points.picked, points.front, x, y)
+    ax.margins(0.09)
+    _label_ids(ax, model, pd.concat([points.picked, points.front]), x, y)
     style.legend(ax, entries)
     return ax
 
@@ -77,7 +80,7 @@ def plot_parallel(
     """Parallel coordinates: a line per point, and an axis per objective with the best on top."""
     points = Points.of(model, front)
     names = points.choose(objectives)
-    ax = style.prepare(ax, _title(model, front), ylabel="better →")
+    ax = style.prepare(ax, _title(model, front, points), ylabel="better →")
     heights, entries = [], {}
     for place, name in enumerate(names):
         bounds = points.bounds(name)
@@ -99,7 +102,7 @@ def plot_parallel(
             entries[label] = key(color=colour, lw=max(look["lw"], 1))
         return levels
 
-    draw(points.others, _others_label(points), GREY, lw=0.5, alpha=0.2)
+    draw(points.others, _others_label(points), GREY, lw=0.6, alpha=0.3)
     for family, (colour, _) in _family_looks(points).items():
         draw(
             points.front[_families(points.front) == family], plain(family), colour, lw=1, alpha=0.6
@@ -162,9 +165,11 @@ class _Height:
         return 1 - (warp(self.best) - warp(np.asarray(values, float))) / (span or 1)
 
 
-def _title(model: Any, front: str) -> str:
-    unpicked = front == "ensembles" and model.pick_ is None
-    return f"Front of {front}{': none meets the constraints' * unpicked}\n({score_source(model)})"
+def _title(model: Any, front: str, points: Points) -> str:
+    hopeless = "feasible" in points.front and points.front["feasible"].eq(False).any()
+    return (
+        f"Front of {front}{': none meets the constraints' * int(hopeless)}\n({score_source(model)})"
+    )
 
 
 def _others_label(points: Points) -> str:
@@ -187,7 +192,7 @@ def _is_whole_front(points: Points, names: Sequence[str]) -> bool:
 
 
 def _draw_staircase(ax: Axes, model: Any, table: pd.DataFrame, x: str, y: str, **look: Any) -> None:
-    F = table[[x, y]].to_numpy(float) * [-1 if name in model.maximized_ else 1 for name in (x, y)]
+    F = table[[x, y]].to_numpy(float) * _signs(model, x, y)
     order = np.argsort(F[:, 0])
     steps = table.iloc[order[pareto_ranks(F)[order] == 0]]
     ax.plot(steps[x], steps[y], drawstyle="steps-post", lw=1, **look)
@@ -208,15 +213,25 @@ def _add_colour_bar(ax: Axes, model: Any, points: Points, name: str) -> ScalarMa
     return shades
 
 
-def _label_ids(ax: Axes, picked: pd.DataFrame, front: pd.DataFrame, x: str, y: str) -> None:
-    table = pd.concat([picked, front])
-    values = table[[x, y]].to_numpy(float)
+def _label_ids(ax: Axes, model: Any, table: pd.DataFrame, x: str, y: str) -> None:
+    """Labels go towards worse values, where no other point of the front can be."""
+    values, (across, up) = table[[x, y]].to_numpy(float), _signs(model, x, y)
     ax.autoscale_view()
-    spots = (ax.transScale + ax.transLimits).transform(values)
-    for at in _spaced(spots):
-        shift = (7, 6) if at < len(picked) else (4, 4)
-        label = str(table.index[at])
-        ax.annotate(label, tuple(values[at]), shift, textcoords="offset points", size=7, zorder=5)
+    look: dict[str, Any] = {
+        "textcoords": "offset points",
+        "size": 7,
+        "ha": "center",
+        "va": "center",
+    }
+    look["arrowprops"] = {"arrowstyle": "-", "lw": 0.5, "shrinkA": 0, "shrinkB": 3}
+    for at in _spaced((ax.transScale + ax.transLimits).transform(values)):
+        ax.annotate(
+            str(table.index[at]), tuple(values[at]), (14 * across, 13 * up), zorder=5, **look
+        )
+
+
+def _signs(model: Any, *names: str) -> list[int]:
+    return [-1 if name in model.maximized_ else 1 for name in names]
 
 
 def _spaced(spots: np.ndarray) -> list[int]:

@@ -13,6 +13,7 @@ from evoens.names import unknown_name
 from evoens.objectives.conditions import Condition, parse_conditions
 
 FRONTS = ("ensembles", "networks")
+_NEARBY = 0.5  # of the front's own range
 
 
 @dataclass(frozen=True)
@@ -30,16 +31,11 @@ class Points:
         check_is_fitted(model)
         conditions = parse_conditions(model.constraints_)
         if front == "ensembles":
-            points, explored = (
-                model.tradeoffs_,
-                model.explored_.reindex(columns=model.tradeoffs_.columns),
-            )
-            others = explored[
-                ~pd.MultiIndex.from_frame(explored).isin(pd.MultiIndex.from_frame(points))
-            ]
-            picked = points[points.index == model.pick_]
             error, size, *own = model.ensemble_objectives_
             names = [*own[:1], error, size, *own[1:]] if own else [size, error]
+            points = model.tradeoffs_
+            others = _nearby(model.explored_.reindex(columns=points.columns), points, names)
+            picked = points[points.index == model.pick_]
         else:
             points, everyone = model.front_, model.population_.dropna(subset="error")
             others = everyone.drop(points.index)
@@ -68,6 +64,17 @@ class Points:
 
     def bounds(self, name: str) -> list[Condition]:
         return [condition for condition in self.conditions if condition.name == name]
+
+
+def _nearby(explored: pd.DataFrame, front: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The other ensembles, but for hopeless ones that would squeeze the front into a corner."""
+    others = explored[~pd.MultiIndex.from_frame(explored).isin(pd.MultiIndex.from_frame(front))]
+    for name in names:
+        low, high = front[name].min(), front[name].max()
+        if len(front) > 2 and high > low:
+            reach = _NEARBY * (high - low)
+            others = others[others[name].between(low - reach, high + reach)]
+    return others
 
 
 def axis_title(model: Any, name: str) -> str:

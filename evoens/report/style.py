@@ -60,7 +60,9 @@ def wants_log(values: Any) -> bool:
 def scale(axis: Axis, values: Any) -> None:
     """Logarithmic if the values span about a factor of ten or more."""
     if not wants_log(values):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(
+            MaxNLocator(7 if axis.axis_name == "y" else 6, steps=[1, 2, 2.5, 5, 10])
+        )
         return
     axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
     finite = np.ma.masked_invalid(np.asarray(values, float))

@@ -12,7 +12,7 @@ from evoens.data.encoding import DATE_PARTS, Encoder
 from evoens.networks.network import Network
 from evoens.report import style
 from evoens.report.holdout import quietly_select
-from evoens.report.style import BLUE, GREY, INK, ORANGE, SMALL, key, plain
+from evoens.report.style import BLUE, INK, ORANGE, SMALL, key, plain
 
 _MOST_UNITS = 16  # drawn per layer
 
@@ -68,7 +68,7 @@ def plot_network(model: Any, id: int | None = None, *, ax: Axes | None = None) -
     ax.set(xlim=(-0.05, len(links) + 0.5), ylim=(-reach, reach * 1.15))
     ax.tick_params(length=0)
     entries = {"positive": key(color=BLUE), "negative": key(color=ORANGE)}
-    entries |= {"narrowness": key(color=GREY)} if network.radial else {}
+    entries |= {"narrowness": key(color=INK)} if network.radial else {}
     style.legend(ax, entries, loc="upper center", ncols=3, borderaxespad=0, frameon=False)
     return ax
 

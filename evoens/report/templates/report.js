@@ -79,10 +79,10 @@ function hoverText(point) {
   ].join("<br>");
 }
 
-/** While stepping, the axes span all generations, so that only the points move. */
-function axisLayout(name, log, everGenerated) {
+/** While stepping, the axes span the fronts of all generations, so that they hold still. */
+function axisLayout(name, log, spanned) {
   const axis = { title: { text: escaped(titleOf(name)) }, type: log ? "log" : "linear" };
-  const values = everGenerated.map((point) => point[name]).filter((v) => v !== null && (!log || v > 0));
+  const values = spanned.map((point) => point[name]).filter((v) => v !== null && (!log || v > 0));
   if (values.length) {
     const warp = log ? Math.log10 : Number;
     const low = warp(values.reduce((a, b) => Math.min(a, b)));
@@ -132,24 +132,26 @@ function drawFront() {
     scatter(data.constraints.length ? "dominated or infeasible" : "dominated", others, {
       color: GREY, opacity: 0.4, size: 7, symbol: others.map((p) => SYMBOLS[lookOf(familyOf(p))]),
     }),
-    ...[...new Set(front.map(familyOf))].sort().map((family) => {
-      const points = front.filter((point) => familyOf(point) === family);
-      const fill = shades
-        ? { color: points.map((point) => shades.warp(point[colour])), coloraxis: "coloraxis" }
-        : { color: data.palette[lookOf(family)] };
-      const line = { color: INK, width: 0.7 };
-      return scatter(family, points, { ...fill, symbol: SYMBOLS[lookOf(family)], size: 11, line });
+    ...[...new Set(front.map(familyOf))].sort().flatMap((family) => {
+      const points = front.filter((point) => familyOf(point) === family).reverse(); // best on top
+      const marker = { symbol: SYMBOLS[lookOf(family)], size: 11, line: { color: INK, width: 0.7 } };
+      if (!shades) return scatter(family, points, { ...marker, color: data.palette[lookOf(family)] });
+      const color = points.map((point) => shades.warp(point[colour])), legendgroup = family;
+      return [ // the legend cannot draw a marker that is on a colour scale
+        scatter(family, points, { ...marker, color, coloraxis: "coloraxis" }, { legendgroup, showlegend: false }),
+        scatter(family, [], { ...marker, color: "white" }, { legendgroup, x: [null], y: [null] }),
+      ];
     }),
     ring(frontName() === "ensembles" ? "the pick" : "in the pick", everyone.filter(isPicked), RED, 20),
     ring("chosen", everyone.filter((point) => chosen && point.id === chosen.id), INK, 27),
   ];
-  const span = showsPast() ? trace : [];
+  const span = showsPast() ? [...everyone, ...trace.filter((point) => point.on_front)] : [];
   const [xLog, yLog] = [byId("x-log").checked, byId("y-log").checked];
   Plotly.react("plot", traces, {
     xaxis: axisLayout(x, xLog, span), yaxis: axisLayout(y, yLog, span),
     coloraxis: shades?.coloraxis, shapes: constraintLines(x, y),
     hovermode: "closest", hoverlabel: { bgcolor: "white", align: "left", font: { color: INK } },
-    showlegend: true, legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    showlegend: true, legend: { orientation: "h", traceorder: "normal", x: 0, y: 1, yanchor: "bottom" },
     margin: { t: 50, r: 10, b: 50, l: 60 },
     uirevision: JSON.stringify([frontName(), x, y, xLog, yLog, showsPast()]), // a click keeps the zoom
   }, CONFIG);

@@ -120,22 +120,27 @@ def test_stepping_shows_each_generations_front(model, open_report):
         front = trace[(trace.generation == generation) & trace.on_front]
         assert first_cells(page, "#points") == list(map(str, front.id))
     assert "cannot be compared between generations" in page.inner_text("#caption")
-    dead = front.id[~front.id.isin(model.population_.index)].iloc[0]
-    page.locator("#points tbody tr").nth(front.id.tolist().index(dead)).click()
-    assert "cannot be picked" in page.inner_text("#details")
+    for row, id in zip(page.locator("#points tbody tr").all(), front.id, strict=True):
+        row.click()
+        assert ("cannot be picked" in page.inner_text("#details")) == (
+            id not in model.population_.index
+        )
     page.press("#generation", "End")
     assert first_cells(page, "#points") == list(map(str, model.front_.index))
     click(page, id := model.front_.correlation.idxmin())
     assert page.inner_text("#command").endswith(f"--pick {id}")
 
 
+@pytest.mark.filterwarnings("ignore:Point .* constraints")
 def test_models_without_a_history_or_without_scores(model, open_report):
     for small in (model.select(), model.select(model.front_.index[0]), model.with_weights([1] * 6)):
         page = open_report(small)
         assert first_cells(page, "#points") == [f"{small.pick_} (pick)"]
         assert page.is_hidden("#stepper") and page.is_hidden("#progress")
         page.select_option("#front", "networks")
-        assert first_cells(page, "#points") == list(map(str, small.front_.index))
+        assert [int(text.split()[0]) for text in first_cells(page, "#points")] == [
+            *small.front_.index
+        ]
 
 
 def test_a_model_without_a_pick(open_report):

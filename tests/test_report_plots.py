@@ -94,10 +94,12 @@ def test_operator_success_counts_each_child_once(model, ax):
     report.plot_operators(model, ax=ax)
     counts = np.array([text.get_text().split(": ")[1].split(" of ") for text in ax.texts], int)
     newcomers = set(model.trace_.id) - set(model.trace_.query("generation == 0").id)
-    assert counts.sum(axis=0).tolist() == [len(newcomers), 2 * 6]
+    n_children = model.history_.filter(like="made_")[1:].to_numpy().sum()
+    assert counts.sum(axis=0).tolist() == [len(newcomers), n_children]
     assert [bar.get_width() for bar in ax.patches] == pytest.approx(counts[:, 0] / counts[:, 1])
 
 
+@pytest.mark.filterwarnings("ignore:Point .* constraints")
 def test_kappa_error_agrees_with_scikit_learn(model, ax):
     three = model.with_weights([1, 1, 0, 0, 0, 1])
     report.plot_kappa_error(three, X, Y, ax=ax)

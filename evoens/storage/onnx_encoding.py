@@ -65,7 +65,7 @@ def _date_parts(seconds: Tensor) -> Tensor:
     parts = {
         "seconds": seconds,
         "month": ((day_of_year * 5 + 2) // 153 + 2) % 12 + 1,
-        "dayofweek": (days + 2) % 7,
+        "day_of_week": (days + 2) % 7,
         "hour": whole % _DAY // 3600,
     }
     return side_by_side(parts[name].cast(np.float64) for name in DATE_PARTS)

@@ -60,7 +60,9 @@ def export_onnx(model: Any, path: str | PathLike[str]) -> None:
 
 
 def _exportable_ensemble(model: Any) -> Any:
-    if "ensemble_" not in dir(model):  # hasattr would hide why a model has no pick
+    if not hasattr(
+        type(model), "ensemble_"
+    ):  # on the class: the property says why there is no pick
         raise ValueError(
             f"Only fitted evoens ensembles can be exported, not {type(model).__name__}."
         )

@@ -31,8 +31,7 @@ function element(tag, properties = {}, ...children) {
   return node;
 }
 
-const escaped = (text) =>
-  String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+const escaped = (text) => String(text).replace(/[&<>$]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 
 function format(value) {
   if (value === null || value === undefined) return "–";

@@ -6,7 +6,6 @@ shares cores with other tasks nor scales with classes. It also takes no soft tar
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -14,11 +13,12 @@ from typing import Any, Self
 import numpy as np
 
 from evoens.networks.dataset import Fold
+from evoens.networks.foreign import Check, class_shares
 from evoens.networks.genes import Genes
 from evoens.networks.inputs import Inputs
 from evoens.networks.kernels.descent import Examples
 from evoens.networks.kernels.trees import NO_CUT, add_trees, choose_cuts, fit_leaves
-from evoens.networks.links import Truth
+from evoens.networks.links import to_predictions
 
 HELD_OUT = 0.12  # of the training rows, to tell when to stop
 UNSPLIT = np.finfo(np.float32).max
@@ -71,8 +71,9 @@ class Booster:
     """Chooses trees while some rows are held out, then fits their leaves again on all rows."""
 
     def __init__(
-        self, genes: Genes, fold: Fold, examples: Examples, rng: np.random.Generator
+        self, genes: Genes, fold: Fold, examples: Examples, rng: np.random.Generator, check: Check
     ) -> None:
+        self.check = check
         self.genes, self.settings, self.fold, self.rng = genes, genes.settings, fold, rng
         self.rows = rows = rng.permutation(fold.train)
         self.targets, self.weight = examples.targets[rows], examples.weight[rows]
@@ -82,22 +83,25 @@ class Booster:
         self.n_codes, self.edges = bins.counts[self.columns], bins.edges[self.columns]
         self.codes = np.empty((len(self.columns), len(rows)), np.uint8)
         for place, column in enumerate(self.columns):
+            check()
             edges = self.edges[place, : self.n_codes[place] - 1]
             self.codes[place] = np.searchsorted(edges, fold.data.X[rows, column])
-        self.odds = (fold.survey.relevance[self.columns] + 1e-3) ** genes.focus
+        # Relevance is measured on the labels, and says nothing of what cost shifts reward.
+        floor = 0.1 if genes.cost_shifts else 1e-3
+        self.odds = (fold.survey.relevance[self.columns] + floor) ** genes.focus
         self.shifts = np.ceil(np.log2(np.maximum(self.n_codes / self.settings["bins"], 1)))
         self.l2, self.rate = np.float32(self.settings["l2"]), np.float32(genes.learning_rate)
 
-    def fit(self, check: Callable[[], None]) -> BoostedTrees:
+    def fit(self) -> BoostedTrees:
         shape = (self.settings["rounds"], 2 ** self.settings["depth"])
         trees = np.zeros((shape[0], 2, shape[1]), np.int32)
         trees[:, 1] = NO_CUT
         leaves = np.zeros((*shape, len(self.baseline)), np.float32)
-        n_trees = self._grow(trees, leaves, check)
+        n_trees = self._grow(trees, leaves)
         trees, leaves = trees[:n_trees], leaves[:n_trees].copy()
         outputs = np.tile(self.baseline, (len(self.rows), 1))
         for tree, values in zip(trees, leaves, strict=True):
-            check()
+            self.check()
             slopes = self._slopes(outputs, self.weight)
             fit_leaves(values, outputs, tree, self.codes, *slopes, self.l2, self.rate)
         place, code = trees[:, 0], trees[:, 1]
@@ -106,18 +110,15 @@ class Booster:
         place = np.where(code == NO_CUT, place[code < NO_CUT].max(initial=0), place)
         return BoostedTrees(self.genes, self.baseline, self.columns[place], cuts, leaves)
 
-    def _grow(self, trees: np.ndarray, leaves: np.ndarray, check: Callable[[], None]) -> int:
+    def _grow(self, trees: np.ndarray, leaves: np.ndarray) -> int:
         """Fill in trees until the held-out loss stops falling; the number worth keeping."""
-        data, n_held = self.fold.data, int(HELD_OUT * len(self.rows))
-        held, weight = self.rows[:n_held], self.weight.copy()
-        truth = Truth(data.y[held], weight[:n_held].copy(), data.n_classes)
-        # With cost shifts the labels are not what is learnt, so they cannot tell when to stop.
-        watching = n_held >= 10 and not self.genes.cost_shifts
+        n_held, weight = int(HELD_OUT * len(self.rows)), self.weight.copy()
+        watching = n_held >= 10
         weight[: n_held * watching] = 0
         outputs = np.tile(self.baseline, (len(weight), 1))
         least, best, symmetric = np.inf, len(trees), bool(self.settings["symmetric"])
         for count, (tree, values) in enumerate(zip(trees, leaves, strict=True), 1):
-            check()
+            self.check()
             gradient, curvature = self._slopes(outputs, weight)
             if (turn := (count - 1) % _ROUNDS_PER_LOOK) == 0:
                 offers = self._offers()
@@ -126,12 +127,20 @@ class Booster:
             fit_leaves(values, outputs, tree, self.codes, gradient, curvature, self.l2, self.rate)
             if watching and count % _ROUNDS_PER_LOOK == 0:
                 # The margin errs towards more trees: the held-out rows are few and noisy.
-                loss = truth.loss(np.ascontiguousarray(outputs[:n_held].T))
+                loss = self._loss(outputs[:n_held])
                 if loss <= least * (1 + 0.1 / n_held**0.5):
                     least, best = min(least, loss), count
                 elif count > 1.2 * best + 3 / self.rate:
                     break
         return best
+
+    def _loss(self, outputs: np.ndarray) -> float:
+        """Of the first rows, against the targets as learnt: cost shifts make them soft."""
+        targets, weight = self.targets[: len(outputs)], self.weight[: len(outputs)]
+        if not self.fold.data.n_classes:
+            return float(weight @ np.square(outputs - targets)[:, 0])
+        logs = np.log(to_predictions(np.ascontiguousarray(outputs.T), True))
+        return -float(weight @ np.einsum("rk,rk->r", class_shares(targets), logs))
 
     def _slopes(self, outputs: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         weight = weight[:, None]

@@ -10,6 +10,7 @@ from threading import RLock
 from typing import Any, Self
 
 import numpy as np
+from numpy.random import Generator
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.utils.validation import has_fit_parameter
@@ -21,6 +22,8 @@ from evoens.networks.genes import Genes
 from evoens.networks.inputs import Inputs
 from evoens.networks.kernels.descent import Examples
 from evoens.networks.links import to_outputs, to_predictions
+
+Check = Callable[[], None]  # raises when the run must stop
 
 # scikit-learn swaps the process's warning filters as it works, and libsvm and liblinear draw from
 # one global generator. Neither is safe in two threads, so estimators take turns.
@@ -34,7 +37,7 @@ def _openmp() -> ThreadpoolController:
 
 
 @contextmanager
-def taking_turn(check: Callable[[], None] = lambda: None) -> Iterator[None]:
+def taking_turn(check: Check = lambda: None) -> Iterator[None]:
     while not _TURN.acquire(timeout=0.05):
         check()
     try:
@@ -85,14 +88,14 @@ class FittedEstimator:
 
 
 def count_numbers(fitted: Any) -> int:
-    """The numbers that a fitted estimator keeps; a tree has two per split and its leaves' values."""
+    """The floats that an estimator keeps; a tree has two per split, and its leaves' values."""
     if hasattr(fitted, "node_count"):
         return int(
             2 * (fitted.node_count - fitted.n_leaves) + fitted.n_leaves * fitted.value[0].size
         )
     if hasattr(fitted, "get_n_leaf_nodes"):
         return int(2 * len(fitted.nodes) - fitted.get_n_leaf_nodes())
-    if isinstance(fitted, np.ndarray) and fitted.dtype != object:
+    if isinstance(fitted, np.ndarray | np.generic) and fitted.dtype != object:
         return fitted.size if fitted.dtype.kind == "f" else 0
     if isinstance(fitted, BaseEstimator):
         fitted = list(vars(fitted).values())
@@ -101,18 +104,23 @@ def count_numbers(fitted: Any) -> int:
     return 0
 
 
+def class_shares(targets: np.ndarray) -> np.ndarray:
+    """(rows, classes), also where two classes share one output."""
+    return np.hstack([1 - targets, targets]) if targets.shape[1] == 1 else targets
+
+
 def labelled_rows(fold: Fold, examples: Examples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rows, targets and weights. A row with a soft target appears once per class, with its share."""
+    """Rows, targets and weights. A soft target puts its row in once per class, with a share."""
     targets, weight = examples.targets[fold.train], examples.weight[fold.train]
     weight = weight if weight.any() else np.ones_like(weight)
     if not fold.data.n_classes:
         return fold.train[weight > 0], targets[weight > 0, 0], weight[weight > 0]
-    votes = np.hstack([1 - targets, targets]) if targets.shape[1] == 1 else targets
+    votes = class_shares(targets)
     place, label = np.nonzero((votes > 1e-6) & (weight > 0)[:, None])
     return fold.train[place], label, votes[place, label] * weight[place]
 
 
-def seeded(estimator: Any, rng: np.random.Generator) -> Any:
+def seeded(estimator: Any, rng: Generator) -> Any:
     """A clone with its own seeds, that starts no threads or processes of its own."""
     estimator, changes = clone(estimator), dict[str, Any]()
     for name, value in estimator.get_params().items():
@@ -134,27 +142,21 @@ class EstimatorFamily:
     estimator: Any
     share: float = 1.0
 
-    def draw(self, shape: Shape, rng: np.random.Generator, rank: int | None = None) -> Genes:
+    def draw(self, shape: Shape, rng: Generator, rank: int | None = None) -> Genes:
         genes = Genes(self.name)
         return genes if rank == 0 else self.mutate(genes, shape, rng)
 
     def draw_small(self, shape: Shape, rank: int) -> Genes | None:
         return None
 
-    def mutate(self, genes: Genes, shape: Shape, rng: np.random.Generator) -> Genes:
+    def mutate(self, genes: Genes, shape: Shape, rng: Generator) -> Genes:
         if rng.random() < 0.5:
             return replace(genes, bootstrap=int(rng.integers(2**31)))
         count = (genes.max_columns or shape.n_inputs) * np.exp(rng.normal(-0.2, 0.3))
         return replace(genes, bootstrap=None, max_columns=max(round(count), 1))
 
     def train(
-        self,
-        genes: Genes,
-        fold: Fold,
-        rng: np.random.Generator,
-        parent: Any,
-        examples: Examples,
-        check: Callable[[], None],
+        self, genes: Genes, fold: Fold, rng: Generator, _: Any, examples: Examples, check: Check
     ) -> FittedEstimator:
         estimator, columns = seeded(self.estimator, rng), Inputs.choose(genes, fold).columns
         rows, y, weight = labelled_rows(fold, examples)

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from math import ceil
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 from evoens.networks.boosting import Booster
 from evoens.networks.dataset import Dataset, Fold
 from evoens.networks.family import Model, Shape
-from evoens.networks.foreign import FittedEstimator, labelled_rows, seeded, taking_turn
+from evoens.networks.foreign import Check, FittedEstimator, labelled_rows, seeded, taking_turn
 from evoens.networks.genes import Genes
 from evoens.networks.inputs import Inputs
 from evoens.networks.kernels.descent import Examples
@@ -48,7 +48,7 @@ class TreeFamily:
     name: str = "trees"
     share: float = 1.5
 
-    def draw(self, shape: Shape, rng: np.random.Generator, rank: int | None = None) -> Genes:
+    def draw(self, shape: Shape, rng: Generator, rank: int | None = None) -> Genes:
         if rank is None or rank >= len(_GUESSES):
             guess = self.draw(shape, rng, int(rng.integers(len(_GUESSES))))
             return self.mutate(guess, shape, rng)
@@ -61,7 +61,7 @@ class TreeFamily:
     def draw_small(self, shape: Shape, rank: int) -> Genes | None:
         return self._boosting(_SMALL[rank], shape) if rank < len(_SMALL) else None
 
-    def mutate(self, genes: Genes, shape: Shape, rng: np.random.Generator) -> Genes:
+    def mutate(self, genes: Genes, shape: Shape, rng: Generator) -> Genes:
         settings = dict(genes.settings)
         for name in rng.choice([name for name in _RANGES if name in settings], 2, False).tolist():
             low, high = _RANGES[name]
@@ -74,17 +74,11 @@ class TreeFamily:
         return replace(genes, learning_rate=rate, settings=settings)
 
     def train(
-        self,
-        genes: Genes,
-        fold: Fold,
-        rng: np.random.Generator,
-        parent: Any,
-        examples: Examples,
-        check: Callable[[], None],
+        self, genes: Genes, fold: Fold, rng: Generator, _: Any, examples: Examples, check: Check
     ) -> Model:
         if genes.settings["kind"] == "extra":
             return _extra_trees(genes, fold, rng, examples, check)
-        return Booster(genes, fold, examples, rng).fit(check)
+        return Booster(genes, fold, examples, rng, check).fit()
 
     def _boosting(self, changes: dict[str, Any], shape: Shape) -> Genes:
         values: dict[str, Any] = _BOOSTING | changes
@@ -99,9 +93,9 @@ class TreeFamily:
 def _extra_trees(
     genes: Genes,
     fold: Fold,
-    rng: np.random.Generator,
+    rng: Generator,
     examples: Examples,
-    check: Callable[[], None],
+    check: Check,
 ) -> FittedEstimator:
     settings, n_classes = dict(genes.settings), fold.data.n_classes
     columns = Inputs.choose(genes, fold).columns

@@ -22,14 +22,14 @@ class CNNE(Scheme):
     [id, standing] for each member that is not frozen.
     """
 
-    first_units: int = 16
+    first_units: int = 32
     growth: float = 2.0  # the factor on a member's units; 1 adds a single unit
-    penalty: float = 0.25  # λ of negative correlation
+    penalty: float = 0.5  # λ of negative correlation
     tolerance: float = 0.01  # a step helps if it lowers the ensemble's loss by more than this share
     patience: int = 1  # additions that fail in a row before a member is frozen
 
     objectives = ("error", "correlation")
-    n_generations = 20
+    n_generations = 30
 
     def __post_init__(self) -> None:
         check_range(self, 1, np.inf, "first_units", "growth", "patience")

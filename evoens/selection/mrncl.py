@@ -27,8 +27,6 @@ class MRNCL(Scheme):
     crossover_rate: float = 2 / 3
     units: tuple[int, int] | None = None  # the fewest and most at the start; None: the family's
 
-    objectives = ("error", "correlation", "regularization")
-
     def __post_init__(self) -> None:
         check_range(self, 1e-9, np.inf, "sharing_radius")
         check_range(self, 0, 1, "crossover_rate")

@@ -102,9 +102,9 @@ def fit_leaves(
         for k in range(n_outputs):
             leaves[leaf, k] += gradient[row, k]
             mass[leaf, k] += curvature[row, k]
-    for leaf in range(n_leaves):
+    for end in range(n_leaves):
         for k in range(n_outputs):
-            leaves[leaf, k] = min(max(rate * leaves[leaf, k] / mass[leaf, k], -10), 10)
+            leaves[end, k] = min(max(rate * leaves[end, k] / mass[end, k], -10), 10)
     for row in range(len(place)):
         leaf = np.uint32(place[row] - n_leaves)
         for k in range(n_outputs):

@@ -94,27 +94,30 @@ def plot_parallel(
             (line,) = ax.plot([place - 0.15, place + 0.15], [level] * 2, "--", c=RED, zorder=5)
             entries[plain(condition)] = line
 
-    def draw(table: pd.DataFrame, label: str, colour: str, **look: Any) -> np.ndarray:
+    def draw(table: pd.DataFrame, label: str, colour: str, width: float, alpha: float = 1) -> None:
         levels = np.column_stack([h(table[n]) for h, n in zip(heights, names, strict=True)])
         if len(table):
             lines = [np.column_stack([np.arange(len(names)), row]) for row in levels]
-            ax.add_collection(LineCollection(lines, colors=colour, **look))
-            entries[label] = key(color=colour, lw=max(look["lw"], 1))
-        return levels
+            ax.add_collection(LineCollection(lines, colors=colour, lw=width, alpha=alpha))
+            entries.setdefault(label, key(color=colour, lw=max(width, 1)))
 
-    draw(points.others, _others_label(points), GREY, lw=0.6, alpha=0.3)
-    for family, (colour, _) in _family_looks(points).items():
-        draw(
-            points.front[_families(points.front) == family], plain(family), colour, lw=1, alpha=0.6
-        )
-    draw(points.picked, _PICK[front], INK, lw=1.8)
+    def draw_families(table: pd.DataFrame, alpha: float) -> None:
+        for family, (colour, _) in _family_looks(points).items():
+            draw(table[_families(table) == family], plain(family), colour, 1.2, alpha)
+
+    draw(points.others, _others_label(points), GREY, 0.6, 0.3)
+    draw_families(points.front, 0.5 if len(points.front) > 20 else 0.9)
+    draw(points.picked, _PICK[front], INK, 3)  # an outline, so that the family's colour stays
+    draw_families(points.picked, 1)
     labelled = pd.concat([points.picked, points.front])
     spots = np.column_stack([np.zeros(len(labelled)), heights[0](labelled[names[0]])])
     for at in _spaced(spots):
-        ax.text(-0.04, spots[at, 1], labelled.index[at], ha="right", va="center", fontsize=7)
+        ax.text(
+            -0.04, spots[at, 1], f"id {labelled.index[at]}", ha="right", va="center", fontsize=7
+        )
     ticks = [plain(n) + "\n(log)" * h.log for h, n in zip(heights, names, strict=True)]
     ax.set_xticks(range(len(names)), ticks, fontsize=SMALL, rotation=15 * (len(names) > 4))
-    ax.set(xlim=(-0.4, len(names) - 0.7), ylim=(-0.08, 1.22), yticks=[])
+    ax.set(xlim=(-0.12 * len(names), len(names) - 0.7), ylim=(-0.08, 1.22), yticks=[])
     ax.spines[["left", "bottom"]].set_visible(False)
     style.legend(ax, entries, loc="upper center", ncols=3, borderaxespad=0, frameon=False)
     return ax

@@ -65,6 +65,6 @@ def plot_kappa_error(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> A
     ):
         if len(shown):
             entries[label] = ax.scatter(shown.kappa, shown.error, 18, colour, alpha=alpha, lw=0)
-    ax.margins(y=0.12)
-    style.legend(ax, entries, loc="upper center", ncols=2, borderaxespad=0, frameon=False)
+    ax.margins(y=0.14)
+    style.legend(ax, entries, loc="upper center", ncols=2, borderaxespad=0, edgecolor=GREY)
     return ax

@@ -17,6 +17,7 @@ from evoens.report.holdout import MAX_ROWS, sample_rows
 from evoens.report.style import BLUE, GREY, INK, RED, key, plain
 
 _MOST_DOTS = 1500
+_MOST_LEGEND_ROWS = 10  # more classes are named in place, since a legend would hide them
 _GRID = 140  # steps along each input
 
 
@@ -125,8 +126,15 @@ def _draw_classes(
             ax.contour(*ticks, field, [0], colors=INK, linewidths=1.2)
     for label, (colour, marker) in looks.items():
         ax.scatter(*inputs[y == label].T, 14, colour, marker=marker, lw=0)
-    entries = {plain(label): key(marker, colour, ms=5) for label, (colour, marker) in looks.items()}
-    style.legend(ax, entries, ncols=1 + len(entries) // 9)
+    if len(looks) <= _MOST_LEGEND_ROWS:
+        keys = {
+            plain(label): key(marker, colour, ms=5) for label, (colour, marker) in looks.items()
+        }
+        style.legend(ax, keys)
+        return
+    plate = {"color": "white", "alpha": 0.7, "pad": 1}
+    for label, (across, up) in pd.DataFrame(inputs).groupby(y).median().dropna().iterrows():
+        ax.text(across, up, plain(label), size=style.SMALL, ha="center", va="center", bbox=plate)
 
 
 def _boundary_fields(model: Any, grid: Any, codes: np.ndarray) -> list[np.ndarray]:

@@ -168,6 +168,8 @@ def test_undefined_candidates_are_excluded_and_counted():
         (dict(objectives=["error", "parity_gap"]), "needs groups"),
         (dict(objectives=["error", "rmse"]), "regression only"),
         (dict(constraints="regularization < 3"), "single networks only"),
+        (dict(metric="disagreement"), "cannot be the metric"),
+        (dict(constraints=share_of_yes), "Cannot read the condition"),
         (dict(constraints="nothing < 3"), "Unknown objective"),
     ],
 )

@@ -102,6 +102,7 @@ def as_context(context: Any, n_rows: int) -> pd.DataFrame | None:
         raise TypeError(f"context takes the columns themselves, such as X[[{context!r}]].")
     frame = pd.DataFrame(context).reset_index(drop=True)
     _check_length("context", frame, n_rows)
+    column_names(frame)  # refuses a repeated name
     return frame
 
 

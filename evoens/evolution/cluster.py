@@ -5,8 +5,9 @@ from __future__ import annotations
 import asyncio
 import pickle
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from secrets import token_hex
@@ -102,12 +103,19 @@ def _train_on_worker(name: str, task: bytes) -> bytes:
     raise Reschedule  # the worker is shutting down, or the fit is over and the task is forgotten
 
 
+async def _fetch(future: Future) -> bytes:
+    try:
+        return await future
+    finally:
+        future.release()
+
+
 class ClusterExecutor:
     """Dask reruns the tasks of a worker that dies; they are pure, so the model stays the same."""
 
     def __init__(self, workbench: Workbench, client: Client | str) -> None:
         self._name = f"evoens-{token_hex(8)}"
-        self._futures: list[Future] = []
+        self._pending: deque[tuple[Future, Any]] = deque()
         with ExitStack() as cleanup:
             if isinstance(client, str):
                 client = cleanup.enter_context(connect(client))
@@ -123,7 +131,6 @@ class ClusterExecutor:
             self._cleanup = cleanup.pop_all()
 
     def run(self, tasks: Sequence[Task], should_stop: Callable[[], bool]) -> Iterator[Result]:
-        self._futures = []
         for place, task in enumerate(tasks):
             self._require_connection()
             if should_stop():
@@ -131,35 +138,32 @@ class ClusterExecutor:
             future = self._client.submit(
                 _train_on_worker, self._name, pack_task(task), pure=False, priority=-place
             )
-            self._futures.append(future)
-        while self._futures:
-            result = self._await(self._futures[0], should_stop)
-            self._futures.pop(0).release()
-            yield result
+            # Fetched in the background, so that waiting on a dead worker cannot delay a stop.
+            fetch = asyncio.run_coroutine_threadsafe(_fetch(future), self._client.loop.asyncio_loop)
+            self._pending.append((future, fetch))
+        while self._pending:
+            while not wait([self._pending[0][1]], _POLL_SECONDS).done:
+                self._require_connection()
+                if should_stop():
+                    raise Stopped
+            try:
+                packed = self._pending.popleft()[1].result()
+            except (CancelledError, OSError) as error:
+                raise ConnectionError(f"The Dask cluster dropped the work: {error}") from error
+            yield pickle.loads(packed)
 
     def close(self) -> None:
         self._cleanup.close()
-
-    def _await(self, future: Future, should_stop: Callable[[], bool]) -> Result:
-        while future.done() or not should_stop():
-            self._require_connection()
-            try:
-                future.exception(timeout=_POLL_SECONDS)  # waits; fetching may take longer
-                return pickle.loads(future.result())
-            except TimeoutError:
-                continue
-            except (CancelledError, OSError) as error:
-                raise ConnectionError(f"The Dask cluster dropped the work: {error}") from error
-        raise Stopped
 
     def _require_connection(self) -> None:
         if self._client.status != "running":
             raise ConnectionError("The Dask client is not connected to its scheduler.")
 
     def _withdraw(self) -> None:
+        for future, fetch in self._pending:
+            fetch.cancel()
+            future.release()
         if self._client.status == "running":
             with suppress(OSError, ValueError):  # a scheduler that is gone holds nothing
-                self._client.cancel(self._futures)
                 self._client.unregister_scheduler_plugin(self._name)
                 self._client.unregister_worker_plugin(self._name)
-        self._futures = []

@@ -41,7 +41,8 @@ class Condition:
 
 def parse_conditions(texts: str | Iterable[str] | None) -> list[Condition]:
     conditions = []
-    for text in [texts] if isinstance(texts, str) else texts or ():
+    single = isinstance(texts, str) or not isinstance(texts, Iterable | None)
+    for text in [texts] if single else texts or ():
         for part in re.split(r"\s+and\s+|\s*&\s*", str(text)):
             if not (match := _CONDITION.fullmatch(part)):
                 raise ValueError(

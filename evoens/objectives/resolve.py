@@ -37,6 +37,8 @@ def to_objective(spec: Any, position: int = 0) -> Objective:
 def error_objective(metric: Any) -> tuple[Objective, str]:
     """The objective "error" and what it is: a score becomes 1 - score, and "neg_x" becomes x."""
     chosen = to_objective(metric)
+    if chosen.networks_only:
+        raise ValueError(f"{chosen.name} cannot be the metric: ensembles are not measured on it.")
     if not chosen.maximize:
         return Objective(chosen.fn, "error"), chosen.name
     perfect = 0 if chosen.name.startswith("neg_") else 1

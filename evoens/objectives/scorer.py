@@ -21,6 +21,7 @@ MAX_OBJECTIVES = 6
 RESERVED = frozenset(
     {"id", "family", "widths", "generation", "operator", "members", "n_members", "n_twins"}
     | {"feasible", "threshold", "on_front", "weight", "seconds", "ensemble_error"}
+    | {"n_diverged", "n_undefined", "mean_error", "mean_n_parameters"}
 )
 UNDEFINED = 1e30  # the violation of a candidate with a NaN or infinite value
 _NEAR_CHANCE = 0.01
@@ -70,7 +71,7 @@ class Scorer:
         error, self.metric = error_objective(usual if metric == "auto" else metric)
         specs = list(objectives) if isinstance(objectives, list | tuple) else [objectives]
         if not 2 <= len(specs) <= MAX_OBJECTIVES:
-            raise ValueError(f"Give 2 to {MAX_OBJECTIVES} objectives, not {len(specs)}.")
+            raise ValueError(f"Give 2 to {MAX_OBJECTIVES} objectives in a list, not {len(specs)}.")
         chosen = [error if s == "error" else to_objective(s, i + 1) for i, s in enumerate(specs)]
         self.objectives = tuple(objective.name for objective in chosen)
         for name, spec in zip(self.objectives, specs, strict=True):

@@ -180,10 +180,10 @@ def test_bad_objectives(settings, message):
 
 def test_constraints_hold_for_every_point_offered():
     free = classifier(objectives=["error", "parity_gap"]).fit(X, Y, context=CONTEXT)
-    assert free.tradeoffs_.loc[free.pick_, "parity_gap"] > 0.15
-    model = classifier(objectives=["error", "parity_gap"], constraints="parity_gap <= 0.15")
+    bound = 0.8 * free.tradeoffs_.loc[free.pick_, "parity_gap"]
+    model = classifier(objectives=["error", "parity_gap"], constraints=f"parity_gap <= {bound}")
     points = model.fit(X, Y, context=CONTEXT).tradeoffs_
-    assert points["feasible"].all() and points["parity_gap"].max() <= 0.15
+    assert points["feasible"].all() and points["parity_gap"].max() <= bound
     assert model.score(X, Y) > 0.6
     with warnings.catch_warnings(action="error"):
         assert model.select("knee").tradeoffs_["feasible"].all()

@@ -180,7 +180,7 @@ class EvoEnsemble(FittedFronts):
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))  # the default would go through `__getstate__`
-        vars(twin).update(vars(self))
+        twin.__dict__.update(vars(self))
         return twin
 
     def __getstate__(self) -> dict[str, Any]:

@@ -131,6 +131,7 @@ class ClusterExecutor:
             self._cleanup = cleanup.pop_all()
 
     def run(self, tasks: Sequence[Task], should_stop: Callable[[], bool]) -> Iterator[Result]:
+        loop = self._client.loop.asyncio_loop  # type: ignore[union-attr]
         for place, task in enumerate(tasks):
             self._require_connection()
             if should_stop():
@@ -139,7 +140,7 @@ class ClusterExecutor:
                 _train_on_worker, self._name, pack_task(task), pure=False, priority=-place
             )
             # Fetched in the background, so that waiting on a dead worker cannot delay a stop.
-            fetch = asyncio.run_coroutine_threadsafe(_fetch(future), self._client.loop.asyncio_loop)
+            fetch = asyncio.run_coroutine_threadsafe(_fetch(future), loop)
             self._pending.append((future, fetch))
         while self._pending:
             while not wait([self._pending[0][1]], _POLL_SECONDS).done:

@@ -19,7 +19,7 @@ def as_table(X: Any) -> Table:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f":
         return X  # check_array would double the time to predict one row
     if isinstance(X, np.ma.MaskedArray):  # check_array would read what the mask hides
-        X = X.astype(object).filled(np.nan)
+        X = np.ma.filled(X.astype(object), np.nan)
     if hasattr(X, "columns") and hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if isinstance(X, pd.DataFrame):

@@ -41,6 +41,7 @@ def awkward_table(n, seed):
 
 
 X, SIGNAL = awkward_table(200, 0)
+VALUES = 1e3 * SIGNAL + 1e9
 X_NEW = awkward_table(300, 1)[0]
 X_NEW.loc[:2, "t12"], X_NEW.loc[3:4, "label"] = "never seen", [1e300, -50]
 
@@ -65,12 +66,13 @@ def assert_agrees(model, path):
         np.testing.assert_allclose(outputs[1], model.predict_proba(X_NEW), atol=1e-4)
         assert outputs[0].tolist() == model.predict(X_NEW).tolist()
     else:
-        np.testing.assert_allclose(outputs[0], model.predict(X_NEW), rtol=0, atol=1e-4 * 1e3)
+        slack = 1e-4 * VALUES.std()
+        np.testing.assert_allclose(outputs[0], model.predict(X_NEW), rtol=0, atol=slack)
 
 
 @pytest.mark.parametrize(
     "y",
-    [SIGNAL > 1, np.array(["a", "ü", "=1+1"])[np.digitize(SIGNAL, [0, 1.5])], 1e3 * SIGNAL + 1e9],
+    [SIGNAL > 1, np.array(["a", "ü", "=1+1"])[np.digitize(SIGNAL, [0, 1.5])], VALUES],
     ids=["binary", "multiclass", "regression"],
 )
 def test_onnxruntime_agrees_with_predict(y, tmp_path):

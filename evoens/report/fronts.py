@@ -107,8 +107,9 @@ def plot_parallel(
 
     draw(points.others, _others_label(points), GREY, 0.6, 0.3)
     draw_families(points.front, 0.5 if len(points.front) > 20 else 0.9)
-    draw(points.picked, _PICK[front], INK, 3)  # an outline, so that the family's colour stays
-    draw_families(points.picked, 1)
+    draw(points.picked, _PICK[front], INK, 3)
+    if front == "networks":  # the thick line becomes an outline around the family's colour
+        draw_families(points.picked, 1)
     labelled = pd.concat([points.picked, points.front])
     spots = np.column_stack([np.zeros(len(labelled)), heights[0](labelled[names[0]])])
     for at in _spaced(spots):
@@ -158,7 +159,7 @@ class _Height:
 
     def __init__(self, values: Sequence[float], maximize: bool) -> None:
         finite = np.ma.masked_invalid(values).compressed()
-        ends = (finite.min(), finite.max()) if len(finite) else (np.nan, np.nan)
+        ends: Any = (finite.min(), finite.max()) if len(finite) else (np.nan, np.nan)
         self.worst, self.best = ends if maximize else ends[::-1]
         self.log = style.wants_log(finite)
 

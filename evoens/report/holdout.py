@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ def evaluate(
     y_train = as_target(y_train, len(y_train), classify)
     resampled = _Resampled(weights)
     ids = dict.fromkeys([*model.tradeoffs_.index, *model.front_.index])
+    score: Callable[[np.ndarray, np.ndarray], dict[str, Score]]
     if classify:
         codes = class_codes(model, y)
         shares = (class_codes(model, y_train)[:, None] == np.arange(len(model.classes_))).mean(0)

@@ -85,7 +85,8 @@ def plot_fit(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         style.legend(ax, {"rows": dots, "prediction": curve})
     else:
         surface = ax.contourf(*ticks, np.reshape(model.predict(grid), (_GRID, _GRID)), 20)
-        ax.scatter(*inputs.T, 14, y, norm=surface.norm, edgecolors="white", lw=0.4)
+        dots = ax.scatter(inputs[:, 0], inputs[:, 1], 14, y, edgecolors="white", lw=0.4)
+        dots.set_norm(surface.norm)
         ax.figure.colorbar(surface, ax=ax, label="prediction; dots: target", pad=0.02)
     return ax
 
@@ -125,7 +126,7 @@ def _draw_classes(
         for field in _boundary_fields(model, grid, codes):
             ax.contour(*ticks, field, [0], colors=INK, linewidths=1.2)
     for label, (colour, marker) in looks.items():
-        ax.scatter(*inputs[y == label].T, 14, colour, marker=marker, lw=0)
+        ax.scatter(inputs[y == label, 0], inputs[y == label, 1], 14, colour, marker=marker, lw=0)
     if len(looks) <= _MOST_LEGEND_ROWS:
         keys = {
             plain(label): key(marker, colour, ms=5) for label, (colour, marker) in looks.items()

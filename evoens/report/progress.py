@@ -81,9 +81,8 @@ def plot_operators(model: Any, *, ax: Axes | None = None) -> Axes:
     arrivals = model.trace_.drop_duplicates("id")
     joined = arrivals[arrivals.generation > 0].operator.value_counts().reindex(made.index).fillna(0)
     rates = (joined / made).sort_values()
-    places = np.arange(len(rates))
-    ax.barh(places, rates, 0.75, color=style.PALETTE[4])
-    for place, name in zip(places, rates.index, strict=True):
+    ax.barh(range(len(rates)), rates, 0.75, color=style.PALETTE[4])
+    for place, name in enumerate(rates.index):
         text = f"{plain(name)}: {joined[name]:.0f} of {made[name]:.0f}"
         ax.text(0.01, place, text, va="center", fontsize=9)
     ax.set(xlim=(0, 1), yticks=[])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import XAxis, YAxis
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
@@ -57,14 +57,14 @@ def wants_log(values: Any) -> bool:
     return bool(len(values) and values.min() > 0 and values.max() >= 8 * values.min())
 
 
-def scale(axis: Axis, values: Any) -> None:
+def scale(axis: XAxis | YAxis, values: Any) -> None:
     """Logarithmic if the values span about a factor of ten or more."""
     if not wants_log(values):
         axis.set_major_locator(
             MaxNLocator(7 if axis.axis_name == "y" else 6, steps=[1, 2, 2.5, 5, 10])
         )
         return
-    axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})
     finite = np.ma.masked_invalid(np.asarray(values, float))
     wide = finite.max() > 300 * finite.min()
     axis.set_major_locator(LogLocator(subs=(1,) if wide else (1, 2, 5), numticks=12))

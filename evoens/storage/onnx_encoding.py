@@ -49,10 +49,16 @@ def _scaled_numbers(graph: Graph, encoder: Encoder, index: int) -> list[Tensor]:
     median, scale, low, high = encoder.statistics[:, slots]
     values = gaps.apply("Where", np.float64(0), cells, dtype=np.float64)
     values = (_date_parts(values) if is_date else values).apply("Max", low).apply("Min", high)
-    # Centring needs float64; onnxruntime has Asinh in float32 only, which the encoder uses too.
-    values = ((values - median) / (scale * LINEAR_RANGE)).cast(np.float32).apply("Asinh")
+    values = _asinh(((values - median) / (scale * LINEAR_RANGE)).cast(np.float32))
     scaled = gaps.apply("Where", np.float32(0), values * LINEAR_RANGE, dtype=np.float32)
     return [scaled, gaps.cast(np.float32)] if slots[0] in encoder.marked else [scaled]
+
+
+def _asinh(values: Tensor) -> Tensor:
+    """Through float64: onnxruntime's Asinh is often a bit off, which narrow Gaussians magnify."""
+    size = values.apply("Abs").cast(np.float64)
+    logs = (size + (size * size + 1).apply("Sqrt")).apply("Log")
+    return logs.cast(np.float32) * values.apply("Sign")
 
 
 def _date_parts(seconds: Tensor) -> Tensor:

@@ -24,6 +24,9 @@ def plot_error_correlation(model: Any, X: Any, y: Any, *, ax: Axes | None = None
     """
     members = model.members_of().sort_values("weight", ascending=False)[:_MOST_MEMBERS]
     X, y, _ = sample_rows(model, X, y, MAX_ROWS)
+    ax = style.prepare(ax, "Error correlation of the pick's members", "member id")
+    if len(y) < 2:
+        return style.note(ax, "One row has no correlation.")
     pick = quietly_select(model, model.pick_)
     predictions = pick.member_predictions(X)[pick.population_.index.get_indexer(members.index)]
     truth = y[:, None]
@@ -32,7 +35,6 @@ def plot_error_correlation(model: Any, X: Any, y: Any, *, ax: Axes | None = None
     residuals = (predictions - truth).reshape(len(members), -1)
     with np.errstate(invalid="ignore", divide="ignore"):  # a faultless member has no correlation
         matrix = np.atleast_2d(np.corrcoef(residuals))
-    ax = style.prepare(ax, "Error correlation of the pick's members", "member id")
     lowest = min(np.nanmin(matrix, initial=1), 0.9)
     image = ax.imshow(matrix, "viridis", vmin=lowest, vmax=1, aspect="auto", interpolation="none")
     ax.figure.colorbar(image, ax=ax, pad=0.02).ax.tick_params(labelsize=9)

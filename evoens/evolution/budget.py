@@ -14,7 +14,7 @@ _SECONDS_AFTER_STOP = 0.3
 
 def population_size(time_limit: float | None) -> int:
     """The size for "auto"."""
-    return 10
+    return 12
 
 
 def n_generations(breeder: Breeder) -> int:

@@ -17,16 +17,30 @@ MAX_WIDTH = {"mlp": 256, "rbf": 1024}
 # Guesses that complement one another, the most useful first. `effort` multiplies the standard
 # number of epochs, and `steps` is the number of batches per epoch aimed for.
 _MLP_GUESSES: list[dict[str, Any]] = [
-    dict(effort=0.15, steps=96, n_cuts=96, learning_rate=0.02, gain_decay=0.15),
-    dict(effort=1, n_cuts=96, softness=0.5, learning_rate=0.02),
-    dict(effort=1.6, focus=0.5, learning_rate=0.02, weight_decay=0, l2=1),
-    dict(widths=(32, 32), effort=0.6, steps=96, learning_rate=0.02, gain_decay=0.15, dropout=0.3),
-    dict(effort=1, n_cuts=160, softness=0.5, focus=1, weight_decay=0.3, l2=1),
+    dict(effort=0.15, steps=96, n_cuts=96, gain_decay=0.15),
+    dict(widths=(32, 32), effort=1, n_cuts=48, focus=1, max_columns=12, l2=1, gain_decay=0.05),
+    dict(effort=1, n_cuts=96, softness=0.5),
+    dict(widths=(32, 32), effort=0.6, steps=96, gain_decay=0.15, dropout=0.3),
+    dict(widths=(48, 48, 48), effort=1.3, steps=48, focus=0.25, weight_decay=0.1),
+    dict(
+        effort=0.4,
+        steps=48,
+        n_cuts=160,
+        softness=0.3,
+        focus=0.5,
+        weight_decay=0.6,
+        l2=1,
+        learning_rate=0.01,
+    ),
     dict(widths=(64,), effort=1, steps=96, n_cuts=96, focus=1, learning_rate=0.08),
+    dict(widths=(96, 96), effort=1, steps=48, focus=0.25, weight_decay=0.2, noise=0.1, gain_pace=1),
+    dict(effort=0.3, n_cuts=160, softness=0.3, focus=0.5, l2=5, learning_rate=0.005),
 ]
 _RBF_GUESSES: list[dict[str, Any]] = [
-    dict(widths=(48,), effort=0.12, n_cuts=64, focus=0.5, noise=0.2, spread=2, ridge=0.05),
     dict(widths=(256,), effort=0.3, steps=16, learning_rate=0.08, spread=0.3, ridge=0.1),
+    dict(widths=(48,), effort=0.12, n_cuts=64, focus=0.5, noise=0.2, spread=2, ridge=0.05),
+    dict(widths=(128,), effort=0.3, steps=48, focus=1, max_columns=12, spread=0.5, l2=1, ridge=0.1),
+    dict(widths=(768,), effort=0, focus=0.25, spread=0.4, ridge=0.03),
     dict(widths=(384,), effort=0.12, steps=48, n_cuts=48, softness=0.5, focus=0.25, noise=0.08),
 ]
 _SMALL_MLPS: list[dict[str, Any]] = [
@@ -125,8 +139,8 @@ def _step(
 NETWORK_FAMILIES = {
     "mlp": NetworkFamily(
         "mlp",
-        2.0,
-        dict(widths=(64, 64), steps=24, weight_decay=0.02, gain_pace=3),
+        1.5,
+        dict(widths=(64, 64), steps=24, learning_rate=0.02, weight_decay=0.02, gain_pace=3),
         _MLP_GUESSES,
         _SMALL_MLPS,
     ),

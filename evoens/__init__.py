@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from evoens.baselines.homes import BASELINE_HOMES
+
 __version__ = "0.1.0"
 
 # Names load on first use, so that `import evoens` and `evoens --help` stay quick.
@@ -11,6 +13,7 @@ _HOMES = {
     "EvoEnsembleRegressor": "evoens.estimators.evolved",
     "Objective": "evoens.objectives",
     "load": "evoens.storage.model_file",
+    **BASELINE_HOMES,
 }
 __all__ = list(_HOMES)
 

@@ -1,6 +1,7 @@
 """The fitted predictors that hold a pruned ensemble's remaining members."""
 
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import validate_data
+
+from evoens.storage.model_file import save_object
 
 
 def class_codes(labels: ArrayLike, classes: np.ndarray) -> np.ndarray:
@@ -68,6 +71,10 @@ class PrunedEnsemble(BaseEstimator):
     def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
         """Do nothing: the members are already fitted."""
         return self
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to one file, for `evoens.load`. No pickle is involved."""
+        save_object(self, path)
 
     def member_input(self, X: Any) -> Any:
         """X in the form that the members were fitted on."""

@@ -3,7 +3,10 @@
 from functools import cache
 from importlib import import_module
 
+from evoens.baselines.homes import BASELINE_HOMES
+
 HOMES = {
+    **BASELINE_HOMES,
     "BoostedTrees": "evoens.networks.boosting",
     "CNNE": "evoens.selection.cnne",
     "DIVACE": "evoens.selection.divace",
@@ -14,12 +17,17 @@ HOMES = {
     "EvoEnsembleRegressor": "evoens.estimators.evolved",
     "Gate": "evoens.ensemble.learned",
     "FittedEstimator": "evoens.networks.foreign",
+    "FittedMember": "evoens.baselines.members",
     "Genes": "evoens.networks.genes",
     "Individual": "evoens.ensemble.individual",
     "Inputs": "evoens.networks.inputs",
+    "Learner": "evoens.baselines.stream",
     "MLP": "evoens.networks.mlp",
+    "Member": "evoens.pruning.predictors",
     "MNCL": "evoens.selection.mrncl",
     "MRNCL": "evoens.selection.mrncl",
+    "PrunedClassifier": "evoens.pruning.predictors",
+    "PrunedRegressor": "evoens.pruning.predictors",
     "RBF": "evoens.networks.rbf",
     "Regions": "evoens.ensemble.learned",
     "State": "evoens.evolution.state",

@@ -1,0 +1,131 @@
+"""What the baselines share: fitting as a whole or not at all, members and a rule, and genes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from evoens.ensemble.ensemble import Rule, WeightedMean
+from evoens.estimators.base import TableEstimator
+from evoens.networks.dataset import Dataset
+from evoens.networks.genes import Genes
+from evoens.networks.links import to_predictions
+from evoens.networks.priors import standard_batch_size, standard_epochs
+from evoens.networks.runtime import load_kernels, single_threaded_blas
+
+AUTO = StrOptions({"auto"})
+COUNT = Interval(Integral, 1, None, closed="left")
+POSITIVE = Interval(Real, 0, None, closed="neither")
+NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
+
+# A parameter's name means the same in every baseline.
+CONSTRAINTS: dict[str, list[Any]] = {
+    "alpha": [NOT_NEGATIVE],
+    "batch_size": [AUTO, COUNT],
+    "bootstrap": ["boolean"],
+    "combiner": [str, None],
+    "costs": [dict, None],
+    "epochs": [AUTO, POSITIVE],
+    "family": [StrOptions({"mlp", "rbf"})],
+    "hidden_units": [COUNT, "array-like"],
+    "learning_rate": [POSITIVE],
+    "max_features": [StrOptions({"sqrt"}), COUNT, Interval(Real, 0, 1, closed="right")],
+    "n_jobs": [None, Integral],
+    "n_members": [COUNT],
+    "n_updates": [COUNT],
+    "oversampling": [NOT_NEGATIVE],
+    "penalty": [Real],
+    "random_state": ["random_state"],
+    "resample": ["boolean"],
+    "spread": [POSITIVE],
+    "warm_up": [COUNT],
+}
+
+
+class Baseline(TableEstimator):
+    """Members, and the rule that joins them. Subclasses set both in `_learn`."""
+
+    _parameter_constraints = CONSTRAINTS
+    members_: tuple[Any, ...]  # each has `outputs(X, rows)`, like a network
+    rule_: Rule
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a DataFrame or an array."""
+        with self._draft() as draft:
+            data = draft._prepare(*draft._check_inputs(X, y, sample_weight))
+            draft._learn(data, np.random.default_rng(draft._seed()))
+        return self
+
+    def member_predictions(self, X: Any) -> np.ndarray:
+        """(members, rows, classes or 1): each member's probabilities or values."""
+        outputs = self._member_outputs(self._encode(X))
+        stack = np.stack([to_predictions(each, self._classify) for each in outputs])
+        target = self._target
+        return stack if self._classify else stack.astype(float) * target.scale + target.mean
+
+    def with_weights(self, weights: Any) -> Self:
+        """A fitted copy that averages the members with these weights, and drops those at zero."""
+        self._check_fitted()
+        weights = np.asarray(weights, float)
+        if weights.shape != (len(self.members_),) or not weights.sum() > 0:
+            raise ValueError(f"Give {len(self.members_)} weights with a positive sum.")
+        model, kept = copy(self), np.flatnonzero(weights)
+        model.members_ = tuple(self.members_[index] for index in kept)
+        model.rule_ = WeightedMean(np.float32(weights[kept] / weights.sum()), self._classify)
+        return model
+
+    def _learn(self, data: Dataset, rng: np.random.Generator) -> None:
+        raise NotImplementedError
+
+    @contextmanager
+    def _draft(self) -> Iterator[Self]:
+        """A copy to fit, so that a fit that fails leaves an earlier one whole."""
+        load_kernels()
+        draft = copy(self)
+        with single_threaded_blas():
+            yield draft
+        self.__dict__ = vars(draft)
+
+    def _member_outputs(self, X: np.ndarray) -> Iterator[np.ndarray]:
+        rows = np.arange(len(X), dtype=np.int32)
+        return (member.outputs(X, rows) for member in self.members_)
+
+    def _outputs(self, X: np.ndarray) -> np.ndarray:
+        return self.rule_.combine(self._member_outputs(X), X)
+
+
+def equal_weights(n_members: int) -> np.ndarray:
+    return np.full(n_members, 1 / n_members, np.float32)
+
+
+def network_genes(
+    family: str,
+    hidden_units: Any,
+    n_rows: int,
+    epochs: Any = "auto",
+    batch_size: Any = "auto",
+    alpha: float = 1.0,
+    **others: Any,
+) -> Genes:
+    """The genes of a plain network. "auto" follows the number of rows."""
+    widths = np.atleast_1d(hidden_units)
+    if widths.ndim > 1 or widths.dtype.kind not in "iu" or widths.min(initial=1) < 1:
+        raise ValueError(f"hidden_units must be positive integers, not {hidden_units!r}.")
+    if family == "rbf" and len(widths) > 1:
+        raise ValueError(f"An RBF network has one hidden layer, but hidden_units={hidden_units}.")
+    defaults: dict[str, Any] = dict(learning_rate=0.02, weight_decay=0.02, l2=alpha, focus=0.5)
+    if family == "rbf":
+        defaults |= dict(weight_decay=0.0, gain_pace=1.5, l2=alpha / 10, ridge=alpha / 10)
+    return Genes(
+        family,
+        tuple(widths.tolist()),
+        epochs=standard_epochs(n_rows) / 2 if epochs == "auto" else float(epochs),
+        batch_size=standard_batch_size(n_rows) if batch_size == "auto" else int(batch_size),
+        **defaults | others,
+    )

@@ -1,0 +1,165 @@
+"""Resampling by imbalanced-learn, cost-sensitive training and SMOTEBoost.
+
+All resampling happens inside `fit`, so under cross-validation it touches training folds only.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from sklearn.utils._param_validation import StrOptions
+
+from evoens.baselines.base import CONSTRAINTS, Baseline, equal_weights
+from evoens.baselines.boosting import Boosting
+from evoens.baselines.members import fit_member, rows_of, to_estimator
+from evoens.ensemble.ensemble import Rule, WeightedMean, WeightedSum
+from evoens.ensemble.voting import vote_weight
+from evoens.estimators.base import TableClassifier
+from evoens.names import unknown_name
+from evoens.networks.dataset import Dataset
+from evoens.networks.links import to_predictions
+
+SMOTE_NEIGHBOURS = 5
+
+
+class RebalancedClassifier(Baseline, TableClassifier):
+    """One classifier, fitted as if the classes were equally common.
+
+    Its probabilities describe that balanced world, so they overstate the rare classes.
+
+    Parameters
+    ----------
+    estimator : "mlp", "rbf", "tree", or a classifier to copy
+    method : "cost" weighs the rows, "over" repeats rare ones, "under" drops common ones, and
+        "smote" adds points between neighbouring rare ones
+    costs : for "cost", the price of missing each label (1 if left out); None balances the classes
+    random_state : a seed
+    """
+
+    _parameter_constraints = CONSTRAINTS | {
+        "method": [StrOptions({"cost", "over", "under", "smote"})]
+    }
+
+    def __init__(
+        self,
+        estimator: Any = "mlp",
+        method: str = "cost",
+        *,
+        costs: dict[Any, float] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.method = method
+        self.costs = costs
+        self.random_state = random_state
+
+    def _learn(self, data: Dataset, rng: np.random.Generator) -> None:
+        if self.costs is not None and self.method != "cost":
+            raise ValueError(f"costs apply to method='cost', not to {self.method!r}.")
+        template, sizes = to_estimator(self.estimator, True), np.bincount(data.y)
+        if self.method == "cost":
+            weight = data.weight * self._class_costs(data)[data.y]
+            data = replace(data, weight=weight / weight.mean())
+        elif self.method == "under":
+            sampler = _imblearn("under").RandomUnderSampler(random_state=int(rng.integers(2**31)))
+            sampler.fit_resample(data.X, data.y)
+            data = rows_of(data, sampler.sample_indices_)
+        else:
+            data = oversampled(data, np.full_like(sizes, sizes.max()), self.method == "smote", rng)
+        self.members_ = (fit_member(template, data, rng),)
+        self.rule_ = WeightedSum(equal_weights(1))
+
+    def _class_costs(self, data: Dataset) -> np.ndarray:
+        if self.costs is None:
+            return 1 / np.bincount(data.y, data.weight)
+        labels = self.classes_.tolist()
+        for label, cost in self.costs.items():
+            if label not in labels:
+                raise unknown_name("class", label, map(repr, labels))
+            if not 0 < cost < np.inf:
+                raise ValueError(f"The cost of {label!r} must be positive and finite, not {cost}.")
+        return np.array([self.costs.get(label, 1.0) for label in labels])
+
+
+class SMOTEBoostClassifier(Boosting):
+    """AdaBoost.M2 in which each member also sees fresh synthetic rows of the rare classes.
+
+    `oversampling` is the number of synthetic rows per real one; no class outgrows the largest.
+    The other parameters are those of `AdaBoostClassifier`.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = "mlp",
+        n_members: int = 25,
+        *,
+        oversampling: float = 2.0,
+        resample: bool = True,
+        combiner: str | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(
+            estimator, n_members, resample=resample, combiner=combiner, random_state=random_state
+        )
+        self.oversampling = oversampling
+
+    def _first_state(self, data: Dataset) -> np.ndarray:
+        """(rows, classes): a weight for each way to mislabel each row."""
+        return 1 - np.eye(data.n_classes)[data.y]
+
+    def _emphasis(self, state: np.ndarray) -> np.ndarray:
+        return state.sum(axis=1)
+
+    def _lesson(self, data: Dataset, rng: np.random.Generator) -> Dataset:
+        sizes = np.bincount(data.y)
+        wanted = np.minimum(sizes * (1 + self.oversampling), sizes.max()).astype(int)
+        return oversampled(data, wanted, True, rng, weight=1.0)
+
+    def _judge(
+        self, outputs: np.ndarray, data: Dataset, chances: np.ndarray, state: np.ndarray
+    ) -> tuple[Any, np.ndarray]:
+        beliefs = to_predictions(outputs.astype(float), True)
+        losses = (1 - beliefs[np.arange(len(beliefs)), data.y, None] + beliefs) / 2
+        pseudo_loss = np.average(losses, weights=state * data.weight[:, None])
+        vote = vote_weight(pseudo_loss)
+        if not 0 < pseudo_loss < 0.5:
+            return vote, self._first_state(data)
+        state = state * np.exp(vote * (losses - 1))
+        return vote, state / state.mean()
+
+    def _rule(self, votes: np.ndarray) -> Rule:
+        return WeightedMean((votes / votes.sum()).astype(np.float32), True)
+
+
+def oversampled(
+    data: Dataset,
+    sizes: np.ndarray,
+    smote: bool,
+    rng: np.random.Generator,
+    weight: float | None = None,
+) -> Dataset:
+    """The rows, then new ones up to `sizes` per class, at `weight` or their class's mean weight."""
+    samplers, parts = _imblearn("over"), [(data.X, data.y, data.weight)]
+    present = np.bincount(data.y)
+    for code in np.flatnonzero(sizes > present).tolist():
+        options = dict(sampling_strategy={code: sizes[code]}, random_state=int(rng.integers(2**31)))
+        if smote and present[code] > 1:  # a lone row has no neighbour, and is repeated
+            sampler = samplers.SMOTE(
+                k_neighbors=min(SMOTE_NEIGHBOURS, present[code] - 1), **options
+            )
+        else:
+            sampler = samplers.RandomOverSampler(**options)
+        X, y = (array[len(data.y) :] for array in sampler.fit_resample(data.X, data.y))
+        parts.append((X, y, np.full(len(y), weight or data.weight[data.y == code].mean())))
+    X, y, weights = map(np.concatenate, zip(*parts, strict=True))
+    return replace(data, X=X, y=y, weight=weights)
+
+
+def _imblearn(direction: str) -> Any:
+    try:
+        return import_module(f"imblearn.{direction}_sampling")
+    except ImportError as error:
+        raise ImportError("Resampling needs: pip install 'evoens[imbalanced]'") from error

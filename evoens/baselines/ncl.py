@@ -1,0 +1,89 @@
+"""Negative correlation learning."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+
+from evoens.baselines.base import Baseline, equal_weights, network_genes
+from evoens.ensemble.ensemble import WeightedSum
+from evoens.estimators.base import TableClassifier, TableRegressor
+from evoens.networks.dataset import Dataset, Fold
+from evoens.networks.training import FAMILIES, Trainer, train
+
+
+def check_penalty(penalty: float) -> None:
+    if not 0 <= penalty <= 1:
+        raise ValueError(
+            f"penalty={penalty} is outside the stable range, 0 to 1. Above the bound 1 the summed "
+            "loss has no minimum, and below 0 it rewards members for agreeing."
+        )
+
+
+class NCL(Baseline):
+    """Networks trained together, each on (1 - penalty) · own loss + penalty · the ensemble's.
+
+    For squared error that is ½(f_i - y)² - ½λ(f_i - f̄)². Classifiers use cross-entropy and
+    average logits.
+
+    Parameters
+    ----------
+    n_members : the number of networks
+    hidden_units, epochs, batch_size, learning_rate, alpha : of each network; see `MLPClassifier`
+    penalty : λ, from 0 (independent members) to 1 (only the ensemble's loss counts)
+    family : "mlp" or "rbf"
+    n_jobs : threads, used if `penalty` is 0. The model does not depend on it.
+    random_state : a seed
+    """
+
+    def __init__(
+        self,
+        n_members: int = 10,
+        *,
+        hidden_units: Any = (32,),
+        epochs: float | str = "auto",
+        batch_size: int | str = "auto",
+        penalty: float = 0.5,
+        learning_rate: float = 0.02,
+        alpha: float = 1.0,
+        family: str = "mlp",
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_members = n_members
+        self.hidden_units = hidden_units
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.penalty = penalty
+        self.learning_rate = learning_rate
+        self.alpha = alpha
+        self.family = family
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _learn(self, data: Dataset, rng: np.random.Generator) -> None:
+        check_penalty(self.penalty)
+        sizes = (self.hidden_units, len(data.X), self.epochs, self.batch_size)
+        genes = network_genes(self.family, *sizes, self.alpha, learning_rate=self.learning_rate)
+        fold, streams = Fold.whole(data), rng.spawn(self.n_members)
+        self.rule_ = WeightedSum(equal_weights(self.n_members))
+        if not self.penalty:
+            with ThreadPoolExecutor(effective_n_jobs(self.n_jobs)) as pool:
+                self.members_ = tuple(pool.map(lambda own: train(genes, fold, own), streams))
+            return
+        # Members exchange outputs at every step, far too often to share the work among threads.
+        trainer = Trainer([FAMILIES[self.family].initialise(genes, fold, s) for s in streams], rng)
+        examples = data.examples(genes)._replace(penalty=data.weight * np.float32(self.penalty))
+        trainer.run(examples, fold.train, trainer.schedule(len(data.X), genes.epochs))
+        self.members_ = tuple(trainer.networks)
+
+
+class NCLClassifier(NCL, TableClassifier):
+    __doc__ = NCL.__doc__
+
+
+class NCLRegressor(NCL, TableRegressor):
+    __doc__ = NCL.__doc__

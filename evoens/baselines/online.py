@@ -1,0 +1,119 @@
+"""Online bagging, online boosting and online negative correlation learning."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from evoens.baselines.ncl import check_penalty
+from evoens.baselines.stream import OnlineEnsemble
+from evoens.ensemble.voting import Vote, decisions, vote_weight
+from evoens.estimators.base import TableClassifier, TableRegressor
+from evoens.networks.kernels.descent import Examples
+
+
+class StreamClassifier(OnlineEnsemble, TableClassifier):
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from more rows. The first call must list in `classes` every label to come."""
+        if not self.__sklearn_is_fitted__():
+            if classes is None:
+                raise ValueError("classes must be passed on the first call to partial_fit.")
+            return self._begin(X, y, sample_weight, classes)
+        if classes is not None and set(classes) != set(self.classes_.tolist()):
+            raise ValueError(f"classes differs from the first call's, {self.classes_.tolist()}.")
+        return self._continue(X, y, sample_weight)
+
+
+class StreamRegressor(OnlineEnsemble, TableRegressor):
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from more rows."""
+        if not self.__sklearn_is_fitted__():
+            return self._begin(X, y, sample_weight, None)
+        return self._continue(X, y, sample_weight)
+
+
+class OnlineBagging(OnlineEnsemble):
+    """Each member counts each row Poisson(1) times, as a bootstrap sample of the stream would."""
+
+    def _lessons(
+        self, batch: Examples, y: np.ndarray, rows: np.ndarray, rng: np.random.Generator
+    ) -> Iterator[Examples]:
+        counts = rng.poisson(size=(len(self.members_), len(y))).astype(np.float32)
+        return (batch._replace(weight=weight) for weight in counts * batch.weight)
+
+
+class OnlineNCL(OnlineBagging):
+    """Online bagging in which members also feel the penalty λ of `NCLClassifier`."""
+
+    def __init__(
+        self,
+        n_members: int = 10,
+        *,
+        penalty: float = 0.5,
+        hidden_units: Any = (32,),
+        batch_size: int = 32,
+        learning_rate: float = 0.02,
+        warm_up: int = 1024,
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(
+            n_members,
+            hidden_units=hidden_units,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            warm_up=warm_up,
+            random_state=random_state,
+        )
+        self.penalty = penalty
+
+    def _lessons(
+        self, batch: Examples, y: np.ndarray, rows: np.ndarray, rng: np.random.Generator
+    ) -> Iterator[Examples]:
+        check_penalty(self.penalty)
+        outputs = np.array([member.outputs(batch.X, rows).T for member in self.members_])
+        others = np.ascontiguousarray(outputs.sum(axis=0) - outputs)
+        for lesson, peers in zip(super()._lessons(batch, y, rows, rng), others, strict=True):
+            penalty = lesson.weight * np.float32(self.penalty)
+            yield lesson._replace(penalty=penalty, peers=peers, n_peers=len(outputs) - 1)
+
+
+class OnlineBoostingClassifier(StreamClassifier):
+    __doc__ = f"""Oza's boosting: a row gains importance with each member that gets it wrong.
+
+    {OnlineEnsemble.__doc__}"""
+
+    def _lessons(
+        self, batch: Examples, y: np.ndarray, rows: np.ndarray, rng: np.random.Generator
+    ) -> Iterator[Examples]:
+        importance = batch.weight.astype(float)
+        for member in self.members_:
+            yield batch._replace(weight=rng.poisson(importance).astype(np.float32))
+            wrong = decisions(member.outputs(batch.X, rows)) != y
+            importance = passed_on(importance, wrong, member.tally)
+        errors = [member.tally[1] / member.tally.sum() for member in self.members_]
+        self.rule_ = Vote(np.array([vote_weight(error) for error in errors]))
+
+
+def passed_on(importance: np.ndarray, wrong: np.ndarray, tally: np.ndarray) -> np.ndarray:
+    """The rows' importance for the next member. Adds them in turn to `tally`, (right, wrong)."""
+    totals = tally[:, None] + np.cumsum([importance * ~wrong, importance * wrong], axis=1)
+    tally[:] = totals[:, -1]
+    return importance * totals.sum(axis=0) / (2 * np.where(wrong, totals[1], totals[0]) + 1e-300)
+
+
+class OnlineBaggingClassifier(OnlineBagging, StreamClassifier):
+    __doc__ = f"{OnlineBagging.__doc__}\n\n    {OnlineEnsemble.__doc__}"
+
+
+class OnlineBaggingRegressor(OnlineBagging, StreamRegressor):
+    __doc__ = OnlineBaggingClassifier.__doc__
+
+
+class OnlineNCLClassifier(OnlineNCL, StreamClassifier):
+    __doc__ = f"{OnlineNCL.__doc__}\n\n    {OnlineEnsemble.__doc__}"
+
+
+class OnlineNCLRegressor(OnlineNCL, StreamRegressor):
+    __doc__ = OnlineNCLClassifier.__doc__

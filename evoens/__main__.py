@@ -1,0 +1,3 @@
+from evoens.cli import main
+
+main()

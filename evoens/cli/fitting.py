@@ -1,0 +1,138 @@
+"""The one path that fit, run and resume take: from settings to a filled run folder."""
+
+import platform
+import re
+import shlex
+import warnings
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from pathlib import Path
+
+from evoens import __version__
+from evoens.cli.estimator import cluster, make_estimator
+from evoens.cli.plugins import plugin_digest, plugin_files, with_files
+from evoens.cli.reporting import draw, score_held_out
+from evoens.cli.rows import Data
+from evoens.cli.settings import Settings
+from evoens.cli.summary import print_results
+from evoens.cli.terminal import say, tell
+from evoens.cli.watching import Checkpoints, RunMonitor
+from evoens.evolution.state import State
+from evoens.storage.run_folder import Record, RunFolder
+
+_LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "pymoo", "deap")
+_LEAST_SECONDS_LEFT = 0.5
+_ROWS_PRINTED = 12
+
+
+class NoPickError(ValueError):
+    """The run is saved, but none of its ensembles meets the constraints."""
+
+
+def default_folder(source: str, suffix: str = "") -> Path:
+    name = re.sub(r"[^\w-]+", "-", Path(source).name.split(".")[0])
+    return Path("runs", "out", (name or "run") + suffix)
+
+
+def anchored(settings: Settings, base: Path) -> Settings:
+    """The settings with absolute paths, so that a run resumes from any folder."""
+    table = base / settings.data
+    settings = replace(settings, data=str(table.resolve())) if table.is_file() else settings
+    return with_files(settings, lambda file: (base / file).resolve())
+
+
+def record_of(settings: Settings, data: Data) -> Record:
+    versions = {"evoens": __version__, "python": platform.python_version()}
+    return Record(
+        settings=asdict(settings),
+        versions=versions | {name: version(name) for name in _LIBRARIES},
+        n_rows=data.table.n_rows,
+        columns=data.digests(),
+        plugins={file: plugin_digest(file) for file in plugin_files(settings)},
+    )
+
+
+def start_run(settings: Settings, out: Path, overwrite: bool, scheduler: str | None) -> None:
+    settings, folder = anchored(settings, Path.cwd()), RunFolder(out)
+    folder.check_free(overwrite, Path(settings.data))
+
+    def claim(stack: ExitStack) -> None:
+        stack.enter_context(folder.locked())
+        folder.check_free(overwrite, Path(settings.data))
+        folder.clear()
+
+    evolve(settings, Data.load(settings), folder, scheduler, claim=claim)
+
+
+def evolve(
+    settings: Settings,
+    data: Data,
+    folder: RunFolder,
+    scheduler: str | None,
+    checkpoint: State | None = None,
+    claim: Callable[[ExitStack], None] = lambda stack: None,
+) -> None:
+    """Search, save and report. `claim` takes the folder, once the input has proved good."""
+    data.describe()
+    train, test = data.split(settings.holdout, settings.seed)
+    held = f"{len(test):,} are held out (--holdout 0 trains on all)" if test else "none is held out"
+    say(f"Training on {len(train):,} rows; {held}.")
+    record = record_of(settings, data)
+
+    with ExitStack() as stack:
+
+        def begin() -> None:
+            monitor.signals.install(stack)
+            claim(stack)
+            stack.callback(checkpoints.flush)  # whatever ends the run
+            folder.write_record(record)
+
+        checkpoints = Checkpoints(folder.write_checkpoint)
+        monitor = RunMonitor(checkpoint, checkpoints, begin)
+        with cluster(scheduler) as client, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "No ensemble meets")  # said last, as an error
+            model = make_estimator(settings, data.classify, client)
+            if settings.time_limit and checkpoint:
+                left = settings.time_limit - checkpoint.history[-1]["seconds"]
+                model.time_limit = max(left, _LEAST_SECONDS_LEFT)
+            vars(model)["table_schema_"] = data.schema().to_dict()
+            try:
+                model.fit(**vars(train), monitor=monitor)
+            except ConnectionError as error:
+                if not hasattr(model, "pick_"):
+                    raise
+                folder.write_model(model)
+                raise ConnectionError(
+                    f"{error}\nThe best model so far is saved, and `evoens resume` goes on."
+                ) from error
+            finally:
+                if not monitor.bar.disable:
+                    monitor.bar.stop()
+        folder.write_model(model)
+        checkpoints.flush()
+        monitor.signals.at_once = monitor.signals.received is None
+
+        run = shlex.quote(str(folder.path))
+        if number := monitor.signals.received:
+            print_results(model, None, _ROWS_PRINTED)
+            plugins = "".join(f" --plugin {shlex.quote(file)}" for file in record.plugins)
+            tell(
+                f"Stopped early. The best model so far is saved in {run}.\n"
+                f"  To go on:                   evoens resume {run}{plugins}\n"
+                f"  To score and draw it as is: evoens report {run} "
+                f"--table {shlex.quote(settings.data)}"
+            )
+            raise SystemExit(128 + number)
+        print_results(model, score_held_out(folder, model, train, test), _ROWS_PRINTED)
+        draw(folder, model, test or train)
+        folder.write_record(replace(record, finished=True))
+    say()
+    say(f"Saved in {run}. Open report.html there, or run: evoens predict {run} TABLE")
+    if model.pick_ is None:
+        raise NoPickError(
+            f"No ensemble meets the constraints ({', '.join(model.constraints_)}) while doing "
+            "better than a constant, so none was picked. The run is kept: search longer with "
+            "`evoens resume --generations N`, or use a point that breaks them with --pick ID."
+        )

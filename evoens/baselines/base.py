@@ -107,21 +107,26 @@ def equal_weights(n_members: int) -> np.ndarray:
 def network_genes(
     family: str,
     hidden_units: Any,
-    n_rows: int,
+    shape: tuple[int, ...],
     epochs: Any = "auto",
     batch_size: Any = "auto",
-    alpha: float = 1.0,
+    alpha: float = 2.0,
     **others: Any,
 ) -> Genes:
-    """The genes of a plain network. "auto" follows the number of rows."""
+    """The genes of a plain network. "auto" follows the encoded table's shape."""
+    n_rows, n_columns = shape
     widths = np.atleast_1d(hidden_units)
     if widths.ndim > 1 or widths.dtype.kind not in "iu" or widths.min(initial=1) < 1:
         raise ValueError(f"hidden_units must be positive integers, not {hidden_units!r}.")
     if family == "rbf" and len(widths) > 1:
         raise ValueError(f"An RBF network has one hidden layer, but hidden_units={hidden_units}.")
-    defaults: dict[str, Any] = dict(learning_rate=0.02, weight_decay=0.02, l2=alpha, focus=0.5)
+    # Growing input gains escape the penalty on the weights, so they need many rows per column.
+    gain_pace = min(n_rows / n_columns / 50, 2.0)
+    defaults: dict[str, Any] = dict(
+        learning_rate=0.02, weight_decay=0.02, l2=alpha, focus=0.5, gain_pace=gain_pace
+    )
     if family == "rbf":
-        defaults |= dict(weight_decay=0.0, gain_pace=1.5, l2=alpha / 10, ridge=alpha / 10)
+        defaults |= dict(weight_decay=0.0, ridge=alpha)
     return Genes(
         family,
         tuple(widths.tolist()),

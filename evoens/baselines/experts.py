@@ -63,7 +63,7 @@ class MixtureOfExperts(Baseline):
 
     def _learn(self, data: Dataset, rng: np.random.Generator) -> None:
         X, n_experts, fold = data.X, self.n_members, Fold.whole(data)
-        genes = network_genes("mlp", self.hidden_units, len(X), self.epochs, self.batch_size)
+        genes = network_genes("mlp", self.hidden_units, X.shape, self.epochs, self.batch_size)
         seed = int(rng.integers(2**31))
         centres, _ = kmeans_plusplus(X, min(n_experts, len(X)), random_state=seed)
         regions = replace(data, y=pairwise_distances_argmin(X, centres), n_classes=n_experts)

@@ -48,7 +48,7 @@ class NCL(Baseline):
         batch_size: int | str = "auto",
         penalty: float = 0.5,
         learning_rate: float = 0.02,
-        alpha: float = 1.0,
+        alpha: float = 2.0,
         family: str = "mlp",
         n_jobs: int | None = -1,
         random_state: Any = 0,
@@ -66,7 +66,7 @@ class NCL(Baseline):
 
     def _learn(self, data: Dataset, rng: np.random.Generator) -> None:
         check_penalty(self.penalty)
-        sizes = (self.hidden_units, len(data.X), self.epochs, self.batch_size)
+        sizes = (self.hidden_units, data.X.shape, self.epochs, self.batch_size)
         genes = network_genes(self.family, *sizes, self.alpha, learning_rate=self.learning_rate)
         fold, streams = Fold.whole(data), rng.spawn(self.n_members)
         self.rule_ = WeightedSum(equal_weights(self.n_members))

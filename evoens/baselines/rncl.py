@@ -61,9 +61,8 @@ class RNCL(Baseline):
 
     def _learn(self, data: Dataset, rng: np.random.Generator) -> None:
         n_rows, n_members, fold = len(data.X), self.n_members, Fold.whole(data)
-        # An input gain that could grow would escape the penalty.
         fixed = dict(gain_pace=0.0, weight_decay=0.0, learning_rate=self.learning_rate)
-        sizes = (self.hidden_units, n_rows, self.epochs, self.batch_size)
+        sizes = (self.hidden_units, data.X.shape, self.epochs, self.batch_size)
         genes = network_genes("mlp", *sizes, **fixed)
         trainer = Trainer([MLP.initialise(genes, fold, own) for own in rng.spawn(n_members)], rng)
         examples, n_gains = data.examples(genes)._replace(penalty=data.weight), data.X.shape[1]

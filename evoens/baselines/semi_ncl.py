@@ -102,7 +102,7 @@ class SemiNCL(Baseline):
         # The weight of each row in the penalty, t = N / (N + V) included.
         reach = np.pad(data.weight, padding, constant_values=1) * np.float32(n_labelled / len(X))
         settings = dict(focus=0.0, l2=self.alpha, learning_rate=0.005)
-        genes = network_genes("rbf", self.hidden_units, len(X), self.epochs, **settings)
+        genes = network_genes("rbf", self.hidden_units, X.shape, self.epochs, **settings)
         fold = Fold.whole(both)
         members = [_placed(genes, fold, self.spread, own) for own in rng.spawn(self.n_members)]
         problem = Quadratic.of(members, both, reach, self.alpha)

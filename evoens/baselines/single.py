@@ -22,8 +22,7 @@ class SingleNetwork(Baseline):
     hidden_units : the width of each hidden layer; an RBF network has one
     epochs, batch_size : "auto" follows the number of rows
     learning_rate : the peak of a schedule that warms up and then decays
-    alpha : the penalty alpha/2 · w² on the summed loss; an RBF network takes a tenth of it, on
-        its output weights, which must grow larger than an MLP's
+    alpha : the penalty alpha/2 · w² on the summed loss; for RBF, on the output weights
     random_state : a seed
     """
 
@@ -36,7 +35,7 @@ class SingleNetwork(Baseline):
         epochs: float | str = "auto",
         batch_size: int | str = "auto",
         learning_rate: float = 0.02,
-        alpha: float = 1.0,
+        alpha: float = 2.0,
         random_state: Any = 0,
     ) -> None:
         self.hidden_units = hidden_units
@@ -58,7 +57,7 @@ class SingleNetwork(Baseline):
         return super()._prepare(table, y, weights)
 
     def _learn(self, data: Dataset, rng: np.random.Generator) -> None:
-        sizes = (self.hidden_units, len(data.X), self.epochs, self.batch_size)
+        sizes = (self.hidden_units, data.X.shape, self.epochs, self.batch_size)
         genes = network_genes(self._family, *sizes, self.alpha, learning_rate=self.learning_rate)
         self.members_ = (train(genes, Fold.whole(data), rng),)
         self.rule_ = WeightedSum(equal_weights(1))

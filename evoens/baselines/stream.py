@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import isfinite
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +23,7 @@ from evoens.networks.mlp import MLP
 from evoens.networks.network import Network
 from evoens.networks.training import Trainer
 
-REPLAY_ROWS, MAX_REPLAYS = 8192, 16  # new networks go over the kept rows several times
+REPLAY_ROWS, MAX_REPLAYS = 6144, 16  # new networks go over the kept rows several times
 RATE_HALVES_AT, LEAST_RATE = 16_384, 0.15  # in rows; the floor lets the model follow a drift
 _MOVING = ("parameters", "first_moment", "second_moment", "counters")
 
@@ -62,7 +63,7 @@ class Learner:
 class OnlineEnsemble(Baseline):
     """MLPs that learn from a stream in constant memory, a step per `batch_size` rows.
 
-    The first `warm_up` rows are kept. Each time their number doubles, the scaling and the
+    The first `warm_up` rows are kept. Each time their number has grown fourfold, the scaling and the
     categories are fitted again, and new networks replay them. Then the encoding is fixed.
 
     Parameters
@@ -76,7 +77,11 @@ class OnlineEnsemble(Baseline):
 
     _parameter_constraints = CONSTRAINTS | {"batch_size": [COUNT]}
     members_: tuple[Learner, ...]
-    n_rows_seen_: int
+    _n_rows: int
+    _next_restart: int
+    _n_waiting: int
+    _n_unencoded: int
+    _unencoded: list[tuple[np.ndarray, np.ndarray]]
     _kept: list[tuple[Table, np.ndarray, np.ndarray]] | None  # None after the warm-up
     _waiting: list[tuple[np.ndarray, np.ndarray, np.ndarray]]  # encoded rows, targets, weights
 
@@ -124,6 +129,35 @@ class OnlineEnsemble(Baseline):
         return self
 
     def _continue(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        if sample_weight is None and self._may_wait_unencoded(X, y):
+            self._unencoded.append((X.copy(), y.copy()))
+            self._n_unencoded += len(y)
+            if self._n_unencoded + self._n_waiting >= self.batch_size:
+                self._take_unencoded()
+            return self
+        self._take_unencoded()
+        return self._take(X, y, sample_weight)
+
+    def _may_wait_unencoded(self, X: Any, y: Any) -> bool:
+        """Whether these rows are sure to encode. Encoding costs as much for 1 row as for 32."""
+        if self._kept is not None or type(X) is not np.ndarray or type(y) is not np.ndarray:
+            return False
+        if X.dtype.kind != "f" or y.shape != (1,) or X.shape != (1, self.n_features_in_):
+            return False
+        label = y.item()
+        if self._classify:
+            known = y.dtype.kind == self.classes_.dtype.kind and label in self.classes_.tolist()
+        else:
+            known = y.dtype.kind == "f" and isfinite(label)
+        return known and "date" not in self._encoder.kinds and isfinite(sum(X[0].tolist()))
+
+    def _take_unencoded(self) -> None:
+        if self._unencoded:
+            X, y = map(np.concatenate, zip(*self._unencoded, strict=True))
+            self._unencoded, self._n_unencoded = [], 0
+            self._take(X, y, None)
+
+    def _take(self, X: Any, y: Any, sample_weight: Any) -> Self:
         table = as_table(X)
         plain = type(y) is np.ndarray and y.shape == (len(table),) and y.dtype.kind in "iubU"
         y = y if plain and self._classify else as_target(y, len(table), self._classify)
@@ -134,7 +168,7 @@ class OnlineEnsemble(Baseline):
             return self
         if self._kept is not None:
             kept = [*self._kept, _copied(self._as_first(table), y, weights)]
-            if self.n_rows_seen_ + len(kept[-1][1]) >= self._next_restart:
+            if self._n_rows + len(kept[-1][1]) >= self._next_restart:
                 with self._draft() as draft:
                     draft._restart(kept)
                 return self
@@ -142,7 +176,7 @@ class OnlineEnsemble(Baseline):
         if sample_weight is not None:
             encoded, codes, weights = (part[weights > 0] for part in (encoded, codes, weights))
         self._waiting.append((encoded, codes, weights))
-        self.n_rows_seen_ += len(codes)
+        self._n_rows += len(codes)
         self._n_waiting += len(codes)
         if self._n_waiting >= self.batch_size:
             parts = [np.concatenate(part) for part in zip(*self._waiting, strict=True)]
@@ -183,15 +217,17 @@ class OnlineEnsemble(Baseline):
             target = replace(target, scale=abs(target.mean) or 1.0)
         data, rng = self._fit_encoding(table, y, weight, target), self._rng(0)
         n_rows, settings = len(y), dict(focus=0.0, learning_rate=self.learning_rate, gain_pace=1.0)
-        genes = network_genes("mlp", self.hidden_units, n_rows, 1, self.batch_size, 0, **settings)
+        sizes = (self.hidden_units, data.X.shape, 1, self.batch_size)
+        genes = network_genes("mlp", *sizes, alpha=0, **settings)
         fold = Fold.whole(data)
         fold.baseline = np.zeros(data.targets.shape[1])  # a few rows misjudge the classes' shares
         networks = [MLP.initialise(genes, fold, own) for own in rng.spawn(self.n_members)]
         self.members_ = tuple(Learner.new(network, rng) for network in networks)
         self.rule_ = WeightedSum(equal_weights(self.n_members))
         self._kept = [(table, y, weight)] if n_rows < self.warm_up else None
-        self._next_restart, self._weight_unit = min(2 * n_rows, self.warm_up), float(weight.mean())
-        self._waiting, self._n_waiting, self._n_steps, self.n_rows_seen_ = [], 0, 0, n_rows
+        self._next_restart, self._weight_unit = min(4 * n_rows, self.warm_up), float(weight.mean())
+        self._waiting, self._n_waiting, self._n_steps, self._n_rows = [], 0, 0, n_rows
+        self._unencoded, self._n_unencoded = [], 0
         n_replays = np.clip(REPLAY_ROWS // n_rows, 1, MAX_REPLAYS)
         order = np.concatenate([rng.permutation(n_rows) for _ in range(n_replays)])
         self._teach(data.X[order], data.y[order], weight[order])

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +31,15 @@ def predict_table(
         raise ValueError("--proba is for classification, and this model is for regression.")
     if out:
         _refuse_to_replace(out, run, table)
-    stored = getattr(model, "table_schema_", None)
-    schema = Schema.from_dict(stored) if stored else _schema_of(model)
     names = list(model._encoder.names)
     # A model that reads no column still needs one to count the rows by.
     needed = list(getattr(model, "features_", names)) or names[:1]
-    stream = TableStream(table, schema, needed, id_column=id_column, **file_format.read_options())
+
+    def read(schema: Schema) -> TableStream:
+        return TableStream(table, schema, needed, id_column=id_column, **file_format.read_options())
+
+    stored = getattr(model, "table_schema_", None)
+    stream = read(Schema.from_dict(stored) if stored else _schema_of(model, read))
     frames = (_predictions(model, chunk, proba) for chunk in stream)
     if out:
         tell(f"Wrote {write_csv(frames, out):,} predictions to {out}.")
@@ -74,14 +78,21 @@ def _refuse_to_replace(out: Path, *inputs: Path) -> None:
                 raise ValueError(f"Writing to {out} would destroy an input. Name another file.")
 
 
-def _schema_of(model: Any) -> Schema:
-    """For a model that was fitted from Python, and so never saw a file."""
-    encoder = model._encoder
-    columns = []
+def _schema_of(model: Any, read: Callable[[Schema], TableStream]) -> Schema:
+    """For a model that was fitted from Python, and so never saw a file.
+
+    Its encoder counts truth values as numbers, so the file's first rows tell those apart.
+    """
+    encoder, header = model._encoder, hasattr(model, "feature_names_in_")
+    as_text = Schema(tuple(Column(name, "text") for name in encoder.names), header=header)
+    first, columns = next(iter(read(as_text))).frame, []
     for index, (name, kind) in enumerate(zip(encoder.names, encoder.kinds, strict=True)):
+        cells = first[name] if kind == "number" and name in first else pd.Series()
+        is_boolean = cells.astype(str).str.lower().isin(["true", "false"]).any()
         labels = tuple(level for level in encoder.levels.get(index, ()) if level is not None)
-        columns.append(Column(name, kind, labels))
-    return Schema(tuple(columns), header=hasattr(model, "feature_names_in_"))
+        # Of two labels the encoder keeps one, and the other must not be reported as new.
+        columns.append(Column(name, "boolean" if is_boolean else kind, labels * (len(labels) > 1)))
+    return Schema(tuple(columns), header=header)
 
 
 def _predictions(model: Any, chunk: Chunk, proba: bool) -> pd.DataFrame:
@@ -98,7 +109,7 @@ def _predictions(model: Any, chunk: Chunk, proba: bool) -> pd.DataFrame:
     return result
 
 
-def _to_stdout(frames: Any) -> None:
+def _to_stdout(frames: Iterable[pd.DataFrame]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
     try:

@@ -13,7 +13,7 @@ def models(seed):
     shared = {"hidden_units": (8,), "random_state": seed}
     return {
         "ncl_unregularised": NCLClassifier(penalty=1, alpha=0, epochs=210, **shared),
-        "ncl_default": NCLClassifier(**shared),
+        "ncl_fixed_alpha": NCLClassifier(**shared),
         "rncl": RNCLClassifier(epochs=30, **shared),  # seven rounds: 210 epochs too
     }
 

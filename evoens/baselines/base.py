@@ -77,7 +77,8 @@ class Baseline(TableEstimator):
             raise ValueError(f"Give {len(self.members_)} weights with a positive sum.")
         model, kept = copy(self), np.flatnonzero(weights)
         model.members_ = tuple(self.members_[index] for index in kept)
-        model.rule_ = WeightedMean(np.float32(weights[kept] / weights.sum()), self._classify)
+        shares = (weights[kept] / weights.sum()).astype(np.float32)
+        model.rule_ = WeightedMean(shares, self._classify)
         return model
 
     def _learn(self, data: Dataset, rng: np.random.Generator) -> None:
@@ -90,7 +91,7 @@ class Baseline(TableEstimator):
         draft = copy(self)
         with single_threaded_blas():
             yield draft
-        self.__dict__ = vars(draft)
+        self.__dict__ = dict(vars(draft))
 
     def _member_outputs(self, X: np.ndarray) -> Iterator[np.ndarray]:
         rows = np.arange(len(X), dtype=np.int32)

@@ -73,7 +73,7 @@ class MixtureOfExperts(Baseline):
         rates = gate.schedule(len(X), genes.epochs)
         for part in np.array_split(rates, min(self.n_updates, len(rates))):
             for expert, claim in zip(experts, claims, strict=True):
-                weight = np.float32(data.weight * claim)
+                weight = (data.weight * claim).astype(np.float32)
                 expert.run(data.examples(genes)._replace(weight=weight), fold.train, part)
             targets = np.ascontiguousarray(claims[-regions.targets.shape[1] :].T, np.float32)
             gate.run(regions.examples(genes)._replace(targets=targets), fold.train, part)

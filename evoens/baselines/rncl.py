@@ -61,7 +61,7 @@ class RNCL(Baseline):
 
     def _learn(self, data: Dataset, rng: np.random.Generator) -> None:
         n_rows, n_members, fold = len(data.X), self.n_members, Fold.whole(data)
-        fixed = dict(gain_pace=0.0, weight_decay=0.0, learning_rate=self.learning_rate)
+        fixed = dict[str, Any](gain_pace=0.0, weight_decay=0.0, learning_rate=self.learning_rate)
         sizes = (self.hidden_units, data.X.shape, self.epochs, self.batch_size)
         genes = network_genes("mlp", *sizes, **fixed)
         trainer = Trainer([MLP.initialise(genes, fold, own) for own in rng.spawn(n_members)], rng)

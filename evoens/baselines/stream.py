@@ -33,7 +33,7 @@ class Learner:
     """A network in training. Its arrays change in place, and saving them saves the optimiser."""
 
     start: Network
-    arrays: dict[str, np.ndarray]
+    arrays: dict[str, Any]
     tally: np.ndarray  # for boosting: the weight of the rows that it got right, and wrong
 
     @classmethod
@@ -63,8 +63,8 @@ class Learner:
 class OnlineEnsemble(Baseline):
     """MLPs that learn from a stream in constant memory, a step per `batch_size` rows.
 
-    The first `warm_up` rows are kept. Each time their number has grown fourfold, the scaling and the
-    categories are fitted again, and new networks replay them. Then the encoding is fixed.
+    The first `warm_up` rows are kept. Whenever their number has grown fourfold, the scaling and
+    the categories are fitted again, and new networks replay them. Then the encoding is fixed.
 
     Parameters
     ----------
@@ -83,7 +83,7 @@ class OnlineEnsemble(Baseline):
     _n_unencoded: int
     _unencoded: list[tuple[np.ndarray, np.ndarray]]
     _kept: list[tuple[Table, np.ndarray, np.ndarray]] | None  # None after the warm-up
-    _waiting: list[tuple[np.ndarray, np.ndarray, np.ndarray]]  # encoded rows, targets, weights
+    _waiting: list[tuple[np.ndarray, ...]]  # encoded rows, targets, weights
 
     def __init__(
         self,
@@ -216,7 +216,8 @@ class OnlineEnsemble(Baseline):
         if not self._classify and not np.ptp(y):  # no spread to scale by, so far
             target = replace(target, scale=abs(target.mean) or 1.0)
         data, rng = self._fit_encoding(table, y, weight, target), self._rng(0)
-        n_rows, settings = len(y), dict(focus=0.0, learning_rate=self.learning_rate, gain_pace=1.0)
+        n_rows = len(y)
+        settings = dict[str, Any](focus=0.0, learning_rate=self.learning_rate, gain_pace=1.0)
         sizes = (self.hidden_units, data.X.shape, 1, self.batch_size)
         genes = network_genes("mlp", *sizes, alpha=0, **settings)
         fold = Fold.whole(data)

@@ -1,7 +1,8 @@
 """The objective of fairness.toml."""
 
 
-def sex_gap(candidate):
-    """How far apart the two sexes' mean predictions are, in the target's units."""
-    means = candidate.context.assign(predicted=candidate.y_pred).groupby("sex")["predicted"].mean()
-    return means.max() - means.min()
+def approval_gap(candidate):
+    """How far apart the two sexes' rates of approval are."""
+    rows = candidate.context.assign(approved=candidate.y_pred == "yes")
+    rates = rows.groupby("sex")["approved"].mean()
+    return rates.max() - rates.min()

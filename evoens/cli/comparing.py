@@ -30,6 +30,7 @@ from evoens.storage.model_file import replacing
 from evoens.storage.run_folder import RunFolder
 
 _USUAL = ["nsga2", "moead", "random"]
+_RANGES = {"log_loss": (0, np.inf), "rmse": (0, np.inf), "accuracy": (0, 1), "r2": (-np.inf, 1)}
 _SCORES, _SUMMARY, _FRONTS = _FILES = ("scores.csv", "summary.csv", "fronts.png")
 
 
@@ -88,12 +89,13 @@ def summarise(scores: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
     losses = scores.pivot(index="seed", columns="algorithm", values=metrics[0])
     rows, first = {}, scores["algorithm"].iloc[0]
     for name, own in scores.groupby("algorithm", sort=False):
-        row = {}
+        row: dict[str, float] = {}
         estimates = {metric: corrected_mean(own[metric], overlap) for metric in metrics}
         if name != first:
             estimates["difference"] = corrected_mean(losses[name] - losses[first], overlap)
         for key, estimate in estimates.items():
-            row |= dict(zip((key, f"{key}_low", f"{key}_high"), estimate[:3], strict=True))
+            possible = np.clip(estimate[:3], *_RANGES.get(key, (-np.inf, np.inf)))
+            row |= dict(zip((key, f"{key}_low", f"{key}_high"), possible, strict=True))
         p = estimates["difference"].p if name != first else np.nan
         rows[name] = row | {"p": p, "seconds": own["seconds"].mean()}
     summary = pd.DataFrame.from_dict(rows, orient="index").rename_axis("algorithm")

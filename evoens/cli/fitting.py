@@ -97,7 +97,7 @@ def evolve(
             if settings.time_limit and checkpoint:
                 left = settings.time_limit - checkpoint.history[-1]["seconds"]
                 model.time_limit = max(left, _LEAST_SECONDS_LEFT)
-            vars(model)["table_schema_"] = data.schema().to_dict()
+            model.table_schema_ = data.schema().to_dict()
             try:
                 model.fit(**vars(train), monitor=monitor)
             except ConnectionError as error:
@@ -129,10 +129,11 @@ def evolve(
         draw(folder, model, test or train)
         folder.write_record(replace(record, finished=True))
     say()
-    say(f"Saved in {run}. Open report.html there, or run: evoens predict {run} TABLE")
+    say(f"Saved in {run}. Open report.html there to explore the fronts.")
     if model.pick_ is None:
         raise NoPickError(
             f"No ensemble meets the constraints ({', '.join(model.constraints_)}) while doing "
             "better than a constant, so none was picked. The run is kept: search longer with "
             "`evoens resume --generations N`, or use a point that breaks them with --pick ID."
         )
+    say(f"To use the pick: evoens predict {run} TABLE")

@@ -89,7 +89,7 @@ class Data:
 
     def digests(self) -> dict[str, str]:
         used = [*self.rows.X, self.table.target, *self.roles]
-        return {name: digest(self.table.frame[[name]]) for name in used}
+        return {name: digest(self.table.frame[[name]]) for name in map(str, used)}
 
     def schema(self) -> Schema:
         """How to read a table to predict. It holds no labels but those of the features."""

@@ -10,7 +10,7 @@ from evoens.cli.stored import open_model, stored_settings
 from evoens.cli.terminal import interval_text, print_table, say
 from evoens.storage.run_folder import SETTINGS, RunFolder
 
-_LEFT_TO_THE_FILES = ["operator", "generation", "n_twins"]
+_LEFT_TO_THE_FILES = ["operator", "generation"]
 
 
 def show_run(path: Path) -> None:

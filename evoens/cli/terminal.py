@@ -44,7 +44,7 @@ def cell_text(value: Any) -> str:
     if isinstance(value, Integral):
         return str(value)
     if isinstance(value, float | np.floating):
-        digits = ".0f" if 1e3 <= abs(value) < 1e9 else "#.4g"
+        digits = ".0f" if 1e3 <= abs(float(value)) < 1e9 else "#.4g"
         return "" if np.isnan(value) else format(value, digits)
     return visible(value)
 

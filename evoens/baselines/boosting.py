@@ -6,7 +6,9 @@ networks and grown trees soon are. This one carries on, and the other methods sh
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -50,12 +52,12 @@ class Boosting(CombinedEnsemble, TableClassifier):
     def _grow(self, data: Dataset, rng: np.random.Generator) -> None:
         template, rows = to_estimator(self.estimator, True), np.arange(len(data.y))
         members, votes, state = [], [], self._first_state(data)
-        for _ in range(self.n_members):
+        for lesson in islice(self._lessons(data, rng), self.n_members):
             chances = data.weight * self._emphasis(state)
             chances /= chances.sum()
             counts = rng.multinomial(len(rows), chances) if self.resample else chances * len(rows)
-            lesson = self._lesson(replace(data, weight=counts), rng)
-            members.append(fit_member(template, lesson, rng))
+            weight = np.r_[counts, np.ones(len(lesson.y) - len(rows))]
+            members.append(fit_member(template, replace(lesson, weight=weight), rng))
             vote, state = self._judge(members[-1].outputs(data.X, rows), data, chances, state)
             votes.append(vote)
         self.members_, self.rule_ = tuple(members), self._rule(np.array(votes))
@@ -72,8 +74,9 @@ class Boosting(CombinedEnsemble, TableClassifier):
     def _emphasis(self, state: np.ndarray) -> np.ndarray:
         return state
 
-    def _lesson(self, data: Dataset, rng: np.random.Generator) -> Dataset:
-        return data
+    def _lessons(self, data: Dataset, rng: np.random.Generator) -> Iterator[Dataset]:
+        """Each round's rows: those of `data`, then any that count once in this round only."""
+        return repeat(data)
 
     def _rule(self, votes: np.ndarray) -> Rule:
         return Vote(votes)

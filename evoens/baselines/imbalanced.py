@@ -5,6 +5,7 @@ All resampling happens inside `fit`, so under cross-validation it touches traini
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
@@ -22,7 +23,7 @@ from evoens.names import unknown_name
 from evoens.networks.dataset import Dataset
 from evoens.networks.links import to_predictions
 
-SMOTE_NEIGHBOURS = 5
+SMOTE_NEIGHBOURS, SMOTE_CELLS = 5, 2**23
 
 
 class RebalancedClassifier(Baseline, TableClassifier):
@@ -113,10 +114,15 @@ class SMOTEBoostClassifier(Boosting):
     def _emphasis(self, state: np.ndarray) -> np.ndarray:
         return state.sum(axis=1)
 
-    def _lesson(self, data: Dataset, rng: np.random.Generator) -> Dataset:
-        sizes = np.bincount(data.y)
-        wanted = np.minimum(sizes * (1 + self.oversampling), sizes.max()).astype(int)
-        return oversampled(data, wanted, True, rng, weight=1.0)
+    def _lessons(self, data: Dataset, rng: np.random.Generator) -> Iterator[Dataset]:
+        sizes, n_rows = np.bincount(data.y), len(data.y)
+        added = np.minimum(sizes * self.oversampling, sizes.max() - sizes).astype(int)
+        # Finding neighbours takes longest, so one search serves as many rounds as memory allows.
+        n_rounds = np.clip(SMOTE_CELLS // (added.sum() * data.X.shape[1] + 1), 1, self.n_members)
+        while True:
+            pool = oversampled(data, sizes + n_rounds * added, True, rng)
+            for turn in range(n_rounds):
+                yield rows_of(pool, np.r_[:n_rows, n_rows + turn : len(pool.y) : n_rounds])
 
     def _judge(
         self, outputs: np.ndarray, data: Dataset, chances: np.ndarray, state: np.ndarray
@@ -139,9 +145,8 @@ def oversampled(
     sizes: np.ndarray,
     smote: bool,
     rng: np.random.Generator,
-    weight: float | None = None,
 ) -> Dataset:
-    """The rows, then new ones up to `sizes` per class, at `weight` or their class's mean weight."""
+    """The rows, then new ones up to `sizes` per class, at their class's mean weight."""
     samplers, parts = _imblearn("over"), [(data.X, data.y, data.weight)]
     present = np.bincount(data.y)
     for code in np.flatnonzero(sizes > present).tolist():
@@ -153,7 +158,7 @@ def oversampled(
         else:
             sampler = samplers.RandomOverSampler(**options)
         X, y = (array[len(data.y) :] for array in sampler.fit_resample(data.X, data.y))
-        parts.append((X, y, np.full(len(y), weight or data.weight[data.y == code].mean())))
+        parts.append((X, y, np.full(len(y), data.weight[data.y == code].mean())))
     X, y, weights = map(np.concatenate, zip(*parts, strict=True))
     return replace(data, X=X, y=y, weight=weights)
 

@@ -18,9 +18,9 @@ from evoens.networks.runtime import load_kernels
 OUT = Path(__file__).parent / "out"
 
 
-def parser(description):
+def parser(description, needs_data=True):
     arguments = argparse.ArgumentParser(description=description)
-    arguments.add_argument("data", type=Path, help="the data folder")
+    arguments.add_argument("data", type=Path, nargs=None if needs_data else "?", help="data folder")
     return arguments
 
 
@@ -64,6 +64,16 @@ def trial(model, parts, classify):
     start = perf_counter()
     loss = test_loss(model.fit(X_train, y_train), X_test, y_test, classify)
     return loss, perf_counter() - start
+
+
+def catboost_trial(parts, classify):
+    from catboost import CatBoostClassifier, CatBoostRegressor  # only some scripts need it
+
+    texts = list(parts[0].select_dtypes(exclude="number"))
+    tables = [table.fillna(dict.fromkeys(texts, "missing")) for table in parts[:2]]
+    kind = CatBoostClassifier if classify else CatBoostRegressor
+    model = kind(cat_features=texts, verbose=0, allow_writing_files=False)
+    return trial(model, [*tables, *parts[2:]], classify)
 
 
 def best_seconds(work, repeats=3):

@@ -8,16 +8,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pymoo.algorithms.moo.nsga2 import NSGA2
 from pymoo.core.problem import Problem
+from scipy.spatial.distance import pdist, squareform
 
 from evoens.ensemble.combiners import Combiner
 from evoens.ensemble.ensemble import Ensemble
 from evoens.ensemble.individual import Individual, OutOfFold
 from evoens.objectives.candidate import Peers
-from evoens.objectives.pareto import pareto_ranks
+from evoens.objectives.pareto import normalised, pareto_ranks
 from evoens.objectives.scorer import Scorer, Scores
 
 MAX_BIAS = 5.0  # in logits: thresholds from 0.007 to 0.993
-MAX_POOL = 64
+MAX_POOL, MAX_POINTS = 64, 32
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,14 @@ class FrontSearch:
             subsets += [violation <= 0, np.argsort(np.argsort(violation)) < 4]
         for subset in filter(np.any, subsets):
             yield point(self.out_of_fold.greedy_weights(self.pool, subset))
+        if self.scorer.conditions:  # the best ensemble tends to lie on a constraint's edge
+            free = self.out_of_fold.greedy_weights(self.pool, np.ones(len(shares), bool))
+            allowed, refused = 0.0, 1.0
+            for _ in range(7):
+                mix = (allowed + refused) / 2
+                yield (x := point((1 - mix) * shares + mix * free))
+                breaks = self._scores[self._evaluate(x)].violation[0] > 0
+                allowed, refused = (allowed, mix) if breaks else (mix, refused)
         if self.n_biases == 1:
             yield from (point(shares, s * b) for b in (0.1, 0.2, 0.4, 0.7) for s in (-1, 1))
 
@@ -169,8 +178,19 @@ class FrontSearch:
         distinct = np.isin(np.arange(len(F)), np.unique(F, axis=0, return_index=True)[1])
         # A smaller ensemble that merely ties with the pick would hide it.
         distinct &= ~((F[pick] >= F).all(axis=1) & (F[:, 0] == F[pick, 0]))
+        optimal = np.flatnonzero((pareto_ranks(F, scores.violation) == 0) & distinct)
         optimal = np.union1d(
-            np.flatnonzero((pareto_ranks(F, scores.violation) == 0) & distinct), pick
+            optimal[_spread_out(self.scorer.ensemble_space(scores)[optimal])], pick
         )
         optimal = optimal[np.lexsort((optimal != pick, F[optimal, 0]))]
         return Front([self._ensembles[i] for i in defined], scores, optimal, pick)
+
+
+def _spread_out(F: np.ndarray) -> np.ndarray:
+    """At most MAX_POINTS positions: each objective's best, then the farthest from those taken."""
+    if len(F) <= MAX_POINTS:
+        return np.arange(len(F))
+    distances, taken = squareform(pdist(normalised(F))), np.unique(F.argmin(axis=0)).tolist()
+    while len(taken) < MAX_POINTS:
+        taken.append(int(distances[taken].min(axis=0).argmax()))
+    return np.array(taken)

@@ -238,7 +238,7 @@ class EvoEnsemble(FittedFronts):
     def _evolve(self, evolution: Evolution) -> None:
         last = None if isinstance(self.n_generations, str) else int(self.n_generations)
         if last is None and self.time_limit is None:
-            last = evolution.scheme.n_generations or budget.n_generations(evolution.breeder)
+            last = evolution.scheme.n_generations or budget.n_generations(bool(self.constraints))
         evolution.monitor.on_start(last, self.time_limit)
 
         def callback(state: State) -> object:

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from math import inf
 from time import monotonic
 
-from evoens.operators.breeder import Breeder
-
 _FRONT_SHARE, _MOST_FRONT_SECONDS = 0.06, 4.0
 _SECONDS_AFTER_STOP = 0.3
 
@@ -17,9 +15,9 @@ def population_size(time_limit: float | None) -> int:
     return 12
 
 
-def n_generations(breeder: Breeder) -> int:
+def n_generations(constrained: bool) -> int:
     """The number for "auto", without a time limit."""
-    return 2
+    return 5 if constrained else 3
 
 
 @dataclass

@@ -220,7 +220,7 @@ class Evolution:
         if self.combiner.textbook:
             on_front = self.scorer.first_front(scores)
             return on_front / on_front.sum()
-        eligible = scores.violation <= np.sort(scores.violation)[:2].max()
+        eligible = scores.violation <= np.sort(scores.violation)[:3].max()
         return self.out_of_fold.greedy_weights(members, eligible)
 
     def _ensemble_error(self, members: Sequence[Individual], weights: np.ndarray) -> float:

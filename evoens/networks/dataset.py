@@ -43,6 +43,7 @@ class Dataset:
     context_group: np.ndarray | None = None  # codes, for cost shifts
 
     def __post_init__(self) -> None:
+        self.X = np.ascontiguousarray(self.X, np.float32)
         self.link = {0: IDENTITY, 2: LOGISTIC}.get(self.n_classes, SOFTMAX)
         # (rows, outputs); two classes share one output.
         classes = np.arange(self.n_classes == 2, self.n_classes)

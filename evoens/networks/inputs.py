@@ -25,7 +25,7 @@ class Inputs:
 
     def __post_init__(self) -> None:
         columns, sources = self.columns, self.cut_source
-        in_order = len(columns) > 0 and (np.diff(columns, prepend=-1) > 0).all()
+        in_order = len(columns) > 0 and columns[0] >= 0 and (columns[1:] > columns[:-1]).all()
         in_range = ((sources >= 0) & (sources < len(columns))).all()
         lengths = {len(a) for a in (sources, self.cut_centre, self.cut_slope, self.cut_rank)}
         typed = all(a.dtype == np.int32 and a.ndim == 1 for a in (columns, sources))
@@ -35,9 +35,9 @@ class Inputs:
     @classmethod
     def choose(cls, genes: Genes, fold: Fold) -> Inputs:
         source = fold.data.source
-        allowed = ~np.isin(source, genes.excluded)
-        if not allowed.any():
-            allowed[:] = True
+        allowed = np.ones(len(source), bool)
+        if genes.excluded and not (banned := np.isin(source, genes.excluded)).all():
+            allowed = ~banned
         if genes.max_columns is not None:
             worth = np.bincount(source, (fold.survey.relevance + 1e-12) * allowed)
             allowed &= np.isin(source, np.argsort(-worth, kind="stable")[: genes.max_columns])
@@ -82,7 +82,9 @@ class Inputs:
         return np.log(share / max(share @ variance, 1e-2 * share.mean()), dtype=np.float32) / 2
 
     def values(self, X: np.ndarray) -> np.ndarray:
-        read = X[:, self.columns]
+        read = X.take(self.columns, axis=1)
+        if not len(self.cut_source):
+            return read
         ramps = np.clip((read[:, self.cut_source] - self.cut_centre) * self.cut_slope, -1, 1)
         return np.hstack([read, ramps])
 

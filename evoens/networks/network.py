@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import ClassVar, Self
 
 import numpy as np
@@ -99,7 +100,7 @@ class Network(ABC):
         if self.columns[-1] >= X.shape[1]:
             raise ValueError(f"The network reads more than the {X.shape[1]} encoded columns.")
         out = np.empty((self.n_outputs, len(rows)), np.float32)
-        run_rows(out, X, rows, self.dense_weights, self.wiring)
+        run_rows(out, np.ascontiguousarray(X, np.float32), rows, self.dense_weights, self.wiring)
         return out
 
     def check_shapes(self) -> None:
@@ -120,8 +121,9 @@ class Network(ABC):
 
     def unflatten(self, parameters: np.ndarray) -> Self:
         """A copy that holds `parameters`, laid out as by `flatten`."""
-        ends = np.cumsum([len(self.log_gains), *(layer.size for layer in self.layers)])
-        gains, *parts = np.split(parameters.astype(np.float32), ends[:-1])
+        ends = accumulate(array.size for array in (self.log_gains, *self.layers))
+        own = parameters.astype(np.float32)
+        gains, *parts = (own[start:end] for start, end in pairwise([0, *ends]))
         layers = [part.reshape(old.shape) for part, old in zip(parts, self.layers, strict=True)]
         if self.connected:
             layers = [layer * mask for layer, mask in zip(layers, self.connected, strict=True)]

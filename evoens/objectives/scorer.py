@@ -60,7 +60,6 @@ class Levers:
     decisions: bool = False  # class weights and thresholds
     groups: bool = False  # cost shifts
     columns: bool = False  # the input mask
-    size: bool = False
 
 
 class Scorer:
@@ -130,22 +129,16 @@ class Scorer:
         outputs = np.random.default_rng(0).standard_normal(shape, np.float32)
         peers = Peers([outputs, -outputs], truth.n_classes > 0)
 
-        def run(objective: Objective, size: int) -> tuple[float, set[str]]:
-            columns = np.arange(len(self.rows.source))
-            candidate = Candidate(self.rows, outputs, peers, size, 1.0, lambda: columns, 0)
-            return objective(candidate), set(vars(candidate))
-
-        read: set[str] = set()
-        named = {*self.objectives, *(condition.name for condition in self.conditions)}
+        columns, read = np.arange(len(self.rows.source)), set()
+        named = {*self.objectives, *(condition.name for condition in self.conditions)} - {"error"}
         for name, objective in self.measured.items():
-            value, attributes = run(objective, 100)
-            if name in named and name != "error" and not objective.networks_only:
-                read |= attributes | (
-                    {"size"} if abs(run(objective, 10**6)[0] - value) > 0 else set()
-                )
+            candidate = Candidate(self.rows, outputs, peers, 100, 1.0, lambda: columns, 0)
+            objective(candidate)
+            if name in named and not objective.networks_only:
+                read |= set(vars(candidate))
         decisions = bool(read & {"y_pred", "predicted_codes"})
         groups = (decisions or "y_proba" in read) and self.rows.context is not None
-        return Levers(decisions, groups, "features" in read, "size" in read)
+        return Levers(decisions, groups, "features" in read)
 
 
 def _is_trivial(c: Candidate) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,22 @@ from evoens.operators.steering import Steering
 
 Operator = Callable[..., "Model | None"]
 Parents = tuple[Individual, ...]
-CROSSOVER_RATE = 0.3
-# How often each is tried first, against 1 for the others and for users' own.
-_ODDS = {"training_genes": 2.0, "steering_genes": 4.0, "restart": 2.0}
+CROSSOVER_RATE = 0.25
+RETUNE_RATE = 0.5  # how often a change of structure comes with one of the training genes
+_STRUCTURAL_MUTATIONS = (add_connection, delete_connection, add_unit, delete_unit)
+_CROSSOVERS = (exchange_basis, exchange_topology)
+_FROM_SCRATCH = ("restart", "new_genes")
+# How often each is tried first; users' own operators have odds of 1.
+_ODDS = {
+    "training_genes": 3,
+    "restart": 2,
+    "new_genes": 1,
+    "steering_genes": 4,
+    "add_unit": 1,
+    "delete_unit": 0.5,
+    "add_connection": 0.5,
+    "delete_connection": 0.5,
+}
 
 
 @dataclass(frozen=True)
@@ -50,11 +64,11 @@ class Breeder:
         inherit: bool = True,
     ) -> None:
         self.families, self.shape, self.steering, self.inherit = families, shape, steering, inherit
-        structural = (add_connection, delete_connection, add_unit, delete_unit)
-        built_in: list[Operator] = [*structural, self.training_genes, self.restart]
+        built_in: list[Operator] = [*_STRUCTURAL_MUTATIONS]
+        built_in += [self.training_genes, self.restart, self.new_genes]
         built_in += [self.steering_genes] * steering.active
         self.mutations = _resolve("mutation", mutations, built_in)
-        self.crossovers = _resolve("crossover", crossovers, [exchange_basis, exchange_topology])
+        self.crossovers = _resolve("crossover", crossovers, [*_CROSSOVERS])
 
     def first_population(self, size: int, rng: np.random.Generator) -> list[Child]:
         """Tiny networks first, so that there is a model early; then each family's best guesses."""
@@ -122,6 +136,12 @@ class Breeder:
         """Mutate the training genes and start from new weights, which decorrelates the errors."""
         return self.training_genes(network, rng)
 
+    def new_genes(self, network: Model, rng: np.random.Generator) -> Model:
+        """Draw shape and training genes anew; what steers the user's objectives stays."""
+        genes = vars(self.families[network.genes.family].draw(self.shape, rng))
+        kept = self.steering.gene_names
+        return network.with_genes(**{name: genes[name] for name in genes if name not in kept})
+
     def steering_genes(self, network: Model, rng: np.random.Generator) -> Model:
         return network.with_genes(**vars(self.steering.mutate(network.genes, rng)))
 
@@ -130,13 +150,21 @@ class Breeder:
     ) -> Child | None:
         waits = {name: rng.exponential() / _ODDS.get(name, 1) for name in operators}
         for name in sorted(waits, key=waits.__getitem__):
-            if child := self.apply(name, operators[name], parents, rng):
+            operator = operators[name]
+            structural = operator in (*_STRUCTURAL_MUTATIONS, *_CROSSOVERS)
+            if structural and "training_genes" in self.mutations and rng.random() < RETUNE_RATE:
+                operator = partial(self._retuned, operator)
+            if child := self.apply(name, operator, parents, rng):
                 return child
         return None
 
+    def _retuned(self, operator: Operator, *arguments: Any) -> Model | None:
+        changed = operator(*arguments)
+        return changed and self.training_genes(changed, arguments[-1])
+
     def _child(self, name: str, starts: tuple[Model, ...], parents: Parents) -> Child:
         child = Child(starts[0].genes, starts, name, tuple(parent.id for parent in parents))
-        return child if self.inherit and name != "restart" else replace(child, starts=())
+        return child if self.inherit and name not in _FROM_SCRATCH else replace(child, starts=())
 
 
 def _resolve(kind: str, specs: Any, built_in: list[Operator]) -> dict[str, Operator]:

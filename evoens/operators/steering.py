@@ -39,11 +39,15 @@ class Steering:
     def active(self) -> bool:
         return self.levers.columns or self.class_shares is not None or self.disparity is not None
 
+    @property
+    def gene_names(self) -> tuple[str, ...]:
+        return ("class_weights", "cost_shifts", *("excluded", "max_columns") * self.levers.columns)
+
     def draw(self, genes: Genes, rng: np.random.Generator) -> Genes:
         if self.levers.columns:
             genes = self._mask(genes, len(self.columns) ** rng.uniform(0.2, 1), rng)
         if self.disparity is not None:
-            return self._shift_costs(genes, rng.uniform(0.05, 0.4), rng)
+            return self._shift_costs(genes, rng.uniform(0.1, 0.7), rng)
         if self.class_shares is not None:
             return self._weigh_classes(genes, rng.uniform(-0.3, 1), rng)
         return genes
@@ -53,7 +57,7 @@ class Steering:
             count = (genes.max_columns or len(self.columns)) * np.exp(rng.normal(-0.2, 0.4))
             genes = self._mask(genes, count, rng)
         if self.disparity is not None:
-            genes = self._shift_costs(genes, rng.normal(0, 0.06), rng)
+            genes = self._shift_costs(genes, rng.normal(0, 0.1), rng)
         if self.class_shares is not None and (self.disparity is None or rng.random() < 0.3):
             genes = self._weigh_classes(genes, rng.normal(0, 0.3), rng)
         return genes

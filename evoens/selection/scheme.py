@@ -39,7 +39,8 @@ class Generation:
 
     @property
     def n_children(self) -> int:
-        return max(self.size // 2, 1)
+        """A third of the population: for the same work, more and smaller generations do better."""
+        return -(-self.size // 3)
 
     @cached_property
     def tiers(self) -> np.ndarray:

@@ -12,4 +12,7 @@ from numba import njit
 
 # Every fast-math flag but "no NaNs" and "no infinities": a diverged network must stay visible.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
-kernel: Callable[[Any], Any] = njit(nogil=True, cache=True, fastmath=FAST_MATH, error_model="numpy")
+_OPTIONS: dict[str, Any] = dict(nogil=True, cache=True, fastmath=FAST_MATH, error_model="numpy")
+kernel: Callable[[Any], Any] = njit(**_OPTIONS)
+# For kernels that allocate nothing. Counting references to views costs more than a small layer.
+inner_kernel: Callable[[Any], Any] = njit(**_OPTIONS, _nrt=False)

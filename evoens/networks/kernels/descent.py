@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
-from evoens.networks.kernels import kernel
+from evoens.networks.kernels import inner_kernel, kernel
 from evoens.networks.kernels.passes import (
     Wiring,
     aligned_ones,
@@ -54,7 +54,7 @@ class Optimiser(NamedTuple):
     keep: np.ndarray
 
 
-@kernel
+@inner_kernel
 def to_dense(weights: np.ndarray, parameters: np.ndarray, wiring: Wiring) -> None:
     """Write the dense layers that `parameters` stand for."""
     n_inputs, width = len(wiring.columns) + len(wiring.cut_source), wiring.sizes[1]
@@ -84,7 +84,7 @@ def to_dense(weights: np.ndarray, parameters: np.ndarray, wiring: Wiring) -> Non
         target[i] = source[i]
 
 
-@kernel
+@inner_kernel
 def from_dense(
     gradient: np.ndarray,
     dense: np.ndarray,
@@ -120,11 +120,11 @@ def from_dense(
         target[i] = source[i]
 
 
-@kernel
+@inner_kernel
 def apply_link(outputs: np.ndarray, link: int, scratch: np.ndarray) -> None:
     """Turn outputs (outputs, rows) into probabilities, in place; scratch holds one row."""
     if link == LOGISTIC:
-        flat = outputs.ravel()
+        flat = outputs.reshape(-1)
         for i in range(len(flat)):
             flat[i] = f32(1) / (f32(1) + exp32(-flat[i]))
     elif link == SOFTMAX:
@@ -147,13 +147,13 @@ def apply_link(outputs: np.ndarray, link: int, scratch: np.ndarray) -> None:
                 outputs[k, i] /= scratch[i]
 
 
-@kernel
+@inner_kernel
 def _draw(counters: np.ndarray, below: int) -> np.int64:
     counters[0] = counters[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return np.int64(((counters[0] >> np.uint64(32)) * np.uint64(below)) >> np.uint64(32))
 
 
-@kernel
+@inner_kernel
 def _next_batch(batch: np.ndarray, n_rows: int, order: np.ndarray, counters: np.ndarray) -> None:
     """Continue a Fisher-Yates shuffle, epoch after epoch."""
     position = np.int64(counters[1])
@@ -167,7 +167,7 @@ def _next_batch(batch: np.ndarray, n_rows: int, order: np.ndarray, counters: np.
     counters[1] = position
 
 
-@kernel
+@inner_kernel
 def _adam(optimiser: Optimiser, member: int, gradient: np.ndarray, rate: np.float32) -> None:
     parameters, pace = optimiser.parameters[member], optimiser.pace[member]
     first, second = optimiser.first_moment[member], optimiser.second_moment[member]
@@ -183,7 +183,7 @@ def _adam(optimiser: Optimiser, member: int, gradient: np.ndarray, rate: np.floa
         parameters[i] -= rate * pace[i] * (move + decay[i] * parameters[i])
 
 
-@kernel
+@inner_kernel
 def _loss_slope(
     delta: np.ndarray, own: np.ndarray, team: np.ndarray, batch: np.ndarray, examples: Examples
 ) -> None:
@@ -213,13 +213,32 @@ def descend(
 ) -> None:
     """Take one step per entry of `rates`. `width` is `batch_size`, padded for the products."""
     n_members, n_parameters = optimiser.parameters.shape
-    n_values, n_outputs = count_values(wiring.sizes), wiring.sizes[-1]
-    values = aligned_ones(n_members * n_values, width)
-    slopes = aligned_ones(n_members * n_values, width)
-    deltas, team = aligned_ones(n_values, width), aligned_ones(n_outputs + 1, width)
-    weights = aligned_ones(n_members + 1, n_weights)
-    gradient = aligned_ones(1, n_parameters)[0]
-    batch, counters = np.empty(width, np.int32), optimiser.counters
+    n_values = count_values(wiring.sizes)
+    scratch = (
+        aligned_ones(n_members * n_values, width),
+        aligned_ones(n_members * n_values, width),
+        aligned_ones(n_values, width),
+        aligned_ones(wiring.sizes[-1] + 1, width),
+        aligned_ones(n_members + 1, n_weights),
+        aligned_ones(1, n_parameters),
+    )
+    batch = np.empty(width, np.int32)
+    _steps(optimiser, wiring, examples, rates, batch, batch_size, scratch)
+
+
+@inner_kernel
+def _steps(
+    optimiser: Optimiser,
+    wiring: Wiring,
+    examples: Examples,
+    rates: np.ndarray,
+    batch: np.ndarray,
+    batch_size: int,
+    scratch: tuple[np.ndarray, ...],
+) -> None:
+    values, slopes, deltas, team, weights, gradients = scratch
+    n_members, n_values, n_outputs = len(weights) - 1, len(deltas), wiring.sizes[-1]
+    width, counters, gradient = len(batch), optimiser.counters, gradients[0]
     for rate in rates:
         _next_batch(batch, batch_size, optimiser.order, counters)
         counters[2] += np.uint64(1)
@@ -228,7 +247,7 @@ def descend(
             own = values[at : at + n_values]
             gather(own, examples.X, batch, wiring.columns)
             if len(optimiser.noise):
-                read = own[: len(wiring.columns)].ravel()
+                read = own[: len(wiring.columns)].reshape(-1)
                 noise = optimiser.noise[_draw(counters, len(optimiser.noise) - len(read)) :]
                 for i in range(len(read)):
                     read[i] += noise[i]

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
-from evoens.networks.kernels import kernel
-from evoens.networks.kernels.products import ROW_BLOCK, multiply, row_dots
+from evoens.networks.kernels import inner_kernel, kernel
+from evoens.networks.kernels.products import ROW_BLOCK, SQUARE, multiply, row_dots, transpose_tile
 
 SMOOTH_REACH = 2.5  # the activation is 0 below -reach and the identity above +reach
 LOWEST_EXPONENT = -30.0  # keeps Gaussians, and products of them, clear of denormals
@@ -59,18 +59,24 @@ def count_values(sizes: np.ndarray) -> int:
     return total
 
 
-@kernel
+@inner_kernel
 def gather(values: np.ndarray, X: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
-    for start in range(0, len(rows), 4):
-        a, b, c, d = X[rows[start]], X[rows[start + 1]], X[rows[start + 2]], X[rows[start + 3]]
-        at = np.uint64(start)  # unsigned indices need no check for wrap-around
-        for unit in range(len(columns)):
-            column = np.uint32(columns[unit])
-            values[unit, at], values[unit, at + np.uint64(1)] = a[column], b[column]
-            values[unit, at + np.uint64(2)], values[unit, at + np.uint64(3)] = c[column], d[column]
+    """values[:len(columns)] = X[rows][:, columns].T, by tiles where the columns are adjacent."""
+    done = 0
+    while done < len(columns):
+        unit = min(done, len(columns) - SQUARE)  # the last tile overlaps the one before
+        if unit >= 0 and columns[unit + SQUARE - 1] - columns[unit] == SQUARE - 1:
+            for start in range(0, len(rows), SQUARE):
+                transpose_tile(values, X, rows, unit, columns[unit], start)  # type: ignore[call-arg]
+            done = unit + SQUARE
+        else:
+            column = np.uint32(columns[done])  # an unsigned index needs no check for wrap-around
+            for i in range(len(rows)):
+                values[done, i] = X[np.uint32(rows[i]), column]
+            done += 1
 
 
-@kernel
+@inner_kernel
 def derive_inputs(values: np.ndarray, wiring: Wiring) -> None:
     """Fill in the ramps below the gathered columns and, for an RBF network, the squares."""
     n_columns, n_cuts = len(wiring.columns), len(wiring.cut_source)
@@ -81,13 +87,21 @@ def derive_inputs(values: np.ndarray, wiring: Wiring) -> None:
             ramp[row] = min(max((source[row] - centre) * slope, f32(-1)), f32(1))
     if wiring.radial:
         size = (n_columns + n_cuts) * values.shape[1]
-        plain = values.ravel()
+        plain = values.reshape(-1)
         squares = plain[size:]
         for i in range(size):
             squares[i] = plain[i] * plain[i]
 
 
-@kernel
+@inner_kernel
+def _smooth_ramp(x: np.float32) -> tuple[np.float32, np.float32]:
+    """x times a smooth step, and its derivative: close to GELU, but a polynomial."""
+    t = min(max(x * f32(1 / SMOOTH_REACH), f32(-1)), f32(1))
+    slope = f32(0.5) + t * (f32(1.5) - t * t)
+    return x * (f32(0.5) + t * (f32(0.75) - f32(0.25) * t * t)), slope
+
+
+@inner_kernel
 def _activate(hidden: np.ndarray, slopes: np.ndarray, keep: np.ndarray, radial: bool) -> None:
     """In place. `slopes` receives the derivatives and `keep` is dropout; both may be empty."""
     if radial:
@@ -95,19 +109,18 @@ def _activate(hidden: np.ndarray, slopes: np.ndarray, keep: np.ndarray, radial: 
             hidden[i] = exp32(hidden[i])
         for i in range(len(slopes)):
             slopes[i] = hidden[i]
-    else:  # x times a smooth step: close to GELU, with no transcendental function
-        for i in range(len(slopes)):
-            t = min(max(hidden[i] * f32(1 / SMOOTH_REACH), f32(-1)), f32(1))
-            slopes[i] = f32(0.5) + t * (f32(1.5) - t * t)
+    elif len(slopes):
         for i in range(len(hidden)):
-            t = min(max(hidden[i] * f32(1 / SMOOTH_REACH), f32(-1)), f32(1))
-            hidden[i] *= f32(0.5) + t * (f32(0.75) - f32(0.25) * t * t)
+            hidden[i], slopes[i] = _smooth_ramp(hidden[i])
+    else:
+        for i in range(len(hidden)):
+            hidden[i] = _smooth_ramp(hidden[i])[0]
     for i in range(min(len(keep), len(slopes))):
         hidden[i] *= keep[i]
         slopes[i] *= keep[i]
 
 
-@kernel
+@inner_kernel
 def forward(
     values: np.ndarray, slopes: np.ndarray, keep: np.ndarray, weights: np.ndarray, wiring: Wiring
 ) -> None:
@@ -119,11 +132,11 @@ def forward(
         multiply(values[at + n_in :], matrix.T[::1], values[at:])
         at, offset = at + n_in, offset + n_in * n_out
         if layer < len(sizes) - 2:
-            hidden, kept = values[at : at + n_out].ravel(), keep[at * width :]
-            _activate(hidden, slopes[at : at + n_out].ravel(), kept, wiring.radial)
+            hidden, kept = values[at : at + n_out].reshape(-1), keep[at * width :]
+            _activate(hidden, slopes[at : at + n_out].reshape(-1), kept, wiring.radial)
 
 
-@kernel
+@inner_kernel
 def backward(
     gradient: np.ndarray,
     deltas: np.ndarray,
@@ -143,7 +156,7 @@ def backward(
         if layer > 0:
             matrix = weights[offset : offset + (n_in - 1) * n_out].reshape(n_in - 1, n_out)
             multiply(deltas[at:], matrix[::1], above)
-            below, slope = deltas[at : at + n_in - 1].ravel(), slopes[at:].ravel()
+            below, slope = deltas[at : at + n_in - 1].reshape(-1), slopes[at:].reshape(-1)
             for i in range(len(below)):
                 below[i] *= slope[i]
 

@@ -1,4 +1,4 @@
-"""Two float32 matrix products, tiled in vector registers.
+"""Two float32 matrix products and a transposition, tiled in vector registers.
 
 Layers are too small to repay the packing that BLAS does, and here a row's result never depends on
 the other rows or on a thread count. Numba's loop vectoriser does not keep a tile in registers, so
@@ -13,13 +13,14 @@ from numba import types
 from numba.core import cgutils, config
 from numba.extending import intrinsic
 
-from evoens.networks.kernels import kernel
+from evoens.networks.kernels import inner_kernel
 
 _WIDE = "+avx512f" in (
     getattr(config, "CPU_FEATURES", None) or binding.get_host_cpu_features().flatten()
 )
 LANES = 16 if _WIDE else 8
 ROW_BLOCK = 32  # batches are padded to a multiple of this
+SQUARE = 8  # the side of a transposed tile
 TILE_UNITS = 8 if _WIDE else 4  # half of the vector registers hold sums
 DOTS_LEFT, DOTS_RIGHT = (4, 4) if _WIDE else (2, 4)
 
@@ -57,6 +58,10 @@ class _Matrix:
         self.builder.store(value, self.pointer(row, column, value.type), align=4)
 
 
+def _matrices(context: Any, builder: Any, signature: Any, values: Any, count: int) -> list[_Matrix]:
+    return [_Matrix(context, builder, signature.args[i], values[i]) for i in range(count)]
+
+
 def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
     order = ir.Constant(ir.VectorType(ir.IntType(32), len(picks)), picks)
     return builder.shuffle_vector(first, second, order)
@@ -90,10 +95,7 @@ def _product_tile(n_units: int) -> Any:
     @intrinsic
     def tile(typing: Any, out: Any, left: Any, right: Any, unit: Any, start: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            out, left, right = (
-                _Matrix(context, builder, *pair)
-                for pair in zip(signature.args[:3], values[:3], strict=True)
-            )
+            out, left, right = _matrices(context, builder, signature, values, 3)
             unit, start = values[3:]
             units, starts = left.rows(unit, n_units), [start, builder.add(start, start.type(LANES))]
             sums = _zeroed_sums(builder, 2 * n_units)
@@ -117,10 +119,7 @@ _full_tile, _narrow_tile = _product_tile(TILE_UNITS), _product_tile(2)
 @intrinsic
 def _dots_tile(typing: Any, out: Any, left: Any, right: Any, i: Any, j: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        out, left, right = (
-            _Matrix(context, builder, *pair)
-            for pair in zip(signature.args[:3], values[:3], strict=True)
-        )
+        out, left, right = _matrices(context, builder, signature, values, 3)
         (i, j), length = values[3:], left.shape[1]
         lefts, rights = left.rows(i, DOTS_LEFT), right.rows(j, DOTS_RIGHT)
         sums = _zeroed_sums(builder, LANES)
@@ -142,7 +141,36 @@ def _dots_tile(typing: Any, out: Any, left: Any, right: Any, i: Any, j: Any) -> 
     return types.void(out, left, right, types.intp, types.intp), emit
 
 
-@kernel
+@intrinsic
+def transpose_tile(
+    typing: Any, out: Any, X: Any, rows: Any, unit: Any, column: Any, start: Any
+) -> Any:
+    """out[unit + j, start + i] = X[rows[start + i], column + j], for i and j below SQUARE."""
+    if X.layout != "C" or X.dtype != types.float32:
+        raise TypeError("Encoded rows must be a C-ordered float32 array.")
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        out, X = _matrices(context, builder, signature, values, 2)
+        rows = context.make_array(signature.args[2])(context, builder, values[2]).data
+        unit, column, start = values[3:]
+        steps, half = [start.type(step) for step in range(SQUARE)], SQUARE // 2
+        picked = [builder.load(builder.gep(rows, [builder.add(start, step)])) for step in steps]
+        item = ir.VectorType(ir.FloatType(), SQUARE)
+        vectors = [X.load(builder.sext(row, start.type), column, item) for row in picked]
+        woven = [lane // 2 + lane % 2 * SQUARE for lane in range(SQUARE)]
+        for _ in range(half.bit_length()):  # perfect shuffles
+            vectors = [
+                _shuffle(builder, a, b, [lane + offset for lane in woven])
+                for a, b in zip(vectors[:half], vectors[half:], strict=True)
+                for offset in (0, half)
+            ]
+        for step, vector in zip(steps, vectors, strict=True):
+            out.store(vector, builder.add(unit, step), start)
+
+    return types.void(out, X, rows, types.intp, types.intp, types.intp), emit
+
+
+@inner_kernel
 def multiply(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
     """out[:m] = left (m, k) @ right[:k], whose width is a multiple of ROW_BLOCK."""
     n_units = left.shape[0]
@@ -154,7 +182,7 @@ def multiply(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
                 _narrow_tile(out, left, right, unit, start)
 
 
-@kernel
+@inner_kernel
 def row_dots(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
     """out = left @ right.T, whose common width is a multiple of ROW_BLOCK."""
     for i in range(0, left.shape[0], DOTS_LEFT):

@@ -1,6 +1,8 @@
 """The command line. Commands import what they need when called, so that --help is quick."""
 
+import io
 import os
+import sys
 import warnings
 from collections.abc import Sequence
 
@@ -9,6 +11,8 @@ from evoens.cli.app import app
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit. A mistake of the user's gives one message and status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be beyond the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _tell(f"Warning: {message}")

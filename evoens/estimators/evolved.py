@@ -201,7 +201,7 @@ class EvoEnsemble(FittedFronts):
         earlier = monitor.resume_from() or earlier
         seed = earlier.seed if earlier else self._seed()
         given = self.population_size
-        size = budget.population_size(self.time_limit) if isinstance(given, str) else int(given)
+        size = budget.population_size(len(families)) if isinstance(given, str) else int(given)
         advice = "Run more generations instead."
         limits.require_at_most(limits.MAX_POPULATION, size, "networks in a population", advice)
         load_kernels()

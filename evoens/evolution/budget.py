@@ -10,9 +10,9 @@ _FRONT_SHARE, _MOST_FRONT_SECONDS = 0.06, 4.0
 _SECONDS_AFTER_STOP = 0.3
 
 
-def population_size(time_limit: float | None) -> int:
-    """The size for "auto"."""
-    return 12
+def population_size(n_families: int) -> int:
+    """The size for "auto". Even with many times the usual budget, a larger one did no better."""
+    return max(12, 4 + 4 * n_families)
 
 
 def n_generations(constrained: bool) -> int:

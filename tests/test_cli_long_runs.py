@@ -143,6 +143,7 @@ def test_plugin_files_run_only_when_the_user_names_them(table, tmp_path):
         *("--objective", f"{files}/objective.py:worst_class_error"),
         *("--algorithm", f"{files}/scheme.py:Ageing"),
         *("--mutation", f"{files}/mutation.py:shrink_and_perturb"),
+        *("--members", "mlp", "--population", 12),  # enough children that it applies to
     ]
     succeeds(*fit(table, run, *options))
     succeeds(*fit(table, tmp_path / "whole", *options, "--generations", 2))

@@ -52,6 +52,7 @@ def open_report(browser, tmp_path):
 
 def hover(page, id):
     """Move the mouse onto a point, and wait for its label."""
+    page.locator("#plot").scroll_into_view_if_needed()
     box = page.evaluate(
         """id => [...document.querySelectorAll("#plot .scatterlayer .point")]
             .find(node => node.__data__.data.id === id).getBoundingClientRect().toJSON()""",

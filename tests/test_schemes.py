@@ -265,7 +265,7 @@ def test_the_worked_objective_is_one_minus_the_lowest_recall():
 def test_the_worked_mutation_breeds_every_child():
     mutation = plug_in("mutation.py", "shrink_and_perturb")
     model = fitted("nsga2", members="mlp", mutations=[mutation], crossovers=[], n_generations=1)
-    assert model.history_["made_shrink_and_perturb"].iloc[-1] == 3
+    assert model.history_["made_shrink_and_perturb"].iloc[-1] == 2
     parent = model._population[0].twins[0]
     child = mutation(parent, np.random.default_rng(0))
     assert child.regularization == pytest.approx(parent.regularization / 4, rel=0.25)
@@ -276,6 +276,6 @@ def test_the_worked_scheme_keeps_the_ensemble_and_the_young():
     for generation, chosen in run.survivals[1:]:
         gone = np.setdiff1d(np.arange(len(generation.members)), chosen)
         idle = [generation.members[at].id for at in chosen if not generation.weights[at]]
-        assert len(gone) == 3
+        assert len(gone) == generation.n_children
         assert not idle or not generation.weights[gone].any()
         assert all(generation.members[at].id < key for at in gone for key in idle)

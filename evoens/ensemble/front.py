@@ -19,6 +19,7 @@ from evoens.objectives.scorer import Scorer, Scores
 
 MAX_BIAS = 5.0  # in logits: thresholds from 0.007 to 0.993
 MAX_POOL, MAX_POINTS = 64, 32
+_TIE = 2e-4  # errors this close, as a share, count as equal
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,7 @@ class FrontSearch:
         defined = np.flatnonzero(scores.defined)
         if not len(defined):
             raise scores.undefined_error("ensemble")
-        pick = int(defined[np.lexsort((scores["error"][defined], scores.violation[defined]))[0]])
+        pick = int(np.lexsort((scores["n_parameters"], scores["error"], scores.violation))[0])
         if self.combiner.textbook and scores.defined[0] and not scores.violation[0]:
             pick = 0
         for n_twins in range(len(self.pool[0].twins), 1, -1):
@@ -175,13 +176,12 @@ class FrontSearch:
         scores = self._gather(defined.tolist())
         F = self.scorer.minimised(scores, self.scorer.ensemble_objectives)
         pick = int(np.searchsorted(defined, pick))
-        distinct = np.isin(np.arange(len(F)), np.unique(F, axis=0, return_index=True)[1])
-        # A smaller ensemble that merely ties with the pick would hide it.
-        distinct &= ~((F[pick] >= F).all(axis=1) & (F[:, 0] == F[pick, 0]))
-        optimal = np.flatnonzero((pareto_ranks(F, scores.violation) == 0) & distinct)
-        optimal = np.union1d(
-            optimal[_spread_out(self.scorer.ensemble_space(scores)[optimal])], pick
-        )
+        distinct = np.unique(F, axis=0, return_index=True)[1]
+        # Out-of-fold scores cannot tell the pick from its own copies with fewer twins.
+        distinct = np.union1d(distinct[~np.isclose(F[distinct, 0], F[pick, 0], _TIE, 0)], pick)
+        optimal = distinct[pareto_ranks(F[distinct], scores.violation[distinct]) == 0]
+        spread = _spread_out(self.scorer.ensemble_space(scores)[optimal])
+        optimal = np.union1d(optimal[spread], pick)
         optimal = optimal[np.lexsort((optimal != pick, F[optimal, 0]))]
         return Front([self._ensembles[i] for i in defined], scores, optimal, pick)
 

@@ -60,7 +60,9 @@ class Dataset:
         targets, weight = self.targets, self.weight
         if genes.class_weights:
             weight = weight * np.array(genes.class_weights, np.float32)[self.y]
-        if genes.cost_shifts and self.context_group is not None:
+        if genes.cost_shifts and self.context_group is not None and not self.n_classes:
+            targets = targets + np.array(genes.cost_shifts, np.float32)[self.context_group]
+        elif genes.cost_shifts and self.context_group is not None:
             # Cost-sensitive learning: a row votes for each class by how much better it is
             # than the worst one.
             reward = np.array(genes.cost_shifts, np.float32)[self.context_group]

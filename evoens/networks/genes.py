@@ -33,7 +33,8 @@ class Genes:
 
     # What the loss rewards
     class_weights: tuple[float, ...] = ()
-    cost_shifts: tuple[tuple[float, ...], ...] = ()  # (context groups, classes): extra reward
+    # (context groups, classes): extra reward for a class; in regression, a shift of the target
+    cost_shifts: tuple[tuple[float, ...], ...] = ()
     bootstrap: int | None = None  # a seed: train on that bootstrap sample of the rows
 
     settings: dict[str, Any] = field(default_factory=dict)  # for members that are not networks

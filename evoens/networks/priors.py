@@ -18,22 +18,16 @@ MAX_WIDTH = {"mlp": 256, "rbf": 1024}
 # number of epochs, and `steps` is the number of batches per epoch aimed for.
 _MLP_GUESSES: list[dict[str, Any]] = [
     dict(effort=0.15, steps=96, n_cuts=96, gain_decay=0.15),
-    dict(widths=(32, 32), effort=1, n_cuts=48, focus=1, max_columns=12, l2=1, gain_decay=0.05),
-    dict(effort=1, n_cuts=96, softness=0.5),
+    dict(widths=(32, 32), effort=0.8, n_cuts=48, focus=1, max_columns=12, l2=1, gain_decay=0.05),
+    dict(effort=0.8, n_cuts=96, softness=0.5),
     dict(widths=(32, 32), effort=0.6, steps=96, gain_decay=0.15, dropout=0.3),
-    dict(widths=(48, 48, 48), effort=1.3, steps=48, focus=0.25, weight_decay=0.1),
+    dict(widths=(48, 48, 48), effort=1.1, steps=48, focus=0.25, weight_decay=0.1),
+    dict(effort=0.3, steps=48, n_cuts=96, softness=0.2, weight_decay=0.6, l2=1),
+    dict(effort=0.8, n_cuts=160, softness=0.5, focus=1, weight_decay=0.3, l2=1, learning_rate=0.01),
+    dict(widths=(64,), effort=0.8, steps=96, n_cuts=96, focus=1, learning_rate=0.08),
     dict(
-        effort=0.4,
-        steps=48,
-        n_cuts=160,
-        softness=0.3,
-        focus=0.5,
-        weight_decay=0.6,
-        l2=1,
-        learning_rate=0.01,
+        widths=(96, 96), effort=0.8, steps=48, focus=0.25, weight_decay=0.2, noise=0.1, gain_pace=1
     ),
-    dict(widths=(64,), effort=1, steps=96, n_cuts=96, focus=1, learning_rate=0.08),
-    dict(widths=(96, 96), effort=1, steps=48, focus=0.25, weight_decay=0.2, noise=0.1, gain_pace=1),
     dict(effort=0.3, n_cuts=160, softness=0.3, focus=0.5, l2=5, learning_rate=0.005),
 ]
 _RBF_GUESSES: list[dict[str, Any]] = [
@@ -139,7 +133,7 @@ def _step(
 NETWORK_FAMILIES = {
     "mlp": NetworkFamily(
         "mlp",
-        1.5,
+        1.7,
         dict(widths=(64, 64), steps=24, learning_rate=0.02, weight_decay=0.02, gain_pace=3),
         _MLP_GUESSES,
         _SMALL_MLPS,

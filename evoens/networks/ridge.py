@@ -10,7 +10,6 @@ from evoens.networks.kernels.gram import add_gram
 from evoens.networks.links import to_predictions
 from evoens.networks.network import Network
 
-NEWTON_STEPS = 2
 _ROUNDING = 3e-7  # of the Gram matrix, whose blocks are float32
 _ROWS_PER_CALL = 16_384
 
@@ -20,7 +19,8 @@ def fit_output_layer(
 ) -> Network:
     """Exact for regression. For classes, Newton steps on the penalised cross-entropy."""
     n_weights = len(network.layers[-1])
-    for _ in range(1 if examples.link == IDENTITY else NEWTON_STEPS):
+    # One step is enough from where gradient descent left the weights.
+    for _ in range(1 if examples.link == IDENTITY or network.genes.epochs else 2):
         gram = np.zeros((n_weights + network.n_outputs,) * 2)
         for start in range(0, len(rows), _ROWS_PER_CALL):
             check()

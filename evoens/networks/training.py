@@ -19,7 +19,7 @@ from evoens.networks.rbf import RBF
 from evoens.networks.ridge import fit_output_layer
 
 FAMILIES: dict[str, type[Network]] = {"mlp": MLP, "rbf": RBF}
-WARM_UP = 0.1  # the share of steps over which the learning rate rises
+WARM_UP = 0.25  # the share of steps over which the learning rate rises
 _WORK_PER_CALL = 1e9  # rows times weights between two calls of `check`: some 30 ms
 _TABLE_SLACK = 4096
 

@@ -12,7 +12,6 @@ import pandas as pd
 from evoens.objectives.builtin import balanced_error_rate
 from evoens.objectives.candidate import Candidate, Peers, ScoredRows
 from evoens.objectives.conditions import parse_conditions
-from evoens.objectives.objective import Objective
 from evoens.objectives.pareto import pareto_ranks
 from evoens.objectives.resolve import error_objective, to_objective
 

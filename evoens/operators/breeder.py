@@ -25,7 +25,7 @@ RETUNE_RATE = 0.5  # how often a change of structure comes with one of the train
 _STRUCTURAL_MUTATIONS = (add_connection, delete_connection, add_unit, delete_unit)
 _CROSSOVERS = (exchange_basis, exchange_topology)
 _FROM_SCRATCH = ("restart", "new_genes")
-# How often each is tried first; users' own operators have odds of 1.
+# How often each is tried first.
 _ODDS = {
     "training_genes": 3,
     "restart": 2,
@@ -35,7 +35,10 @@ _ODDS = {
     "delete_unit": 0.5,
     "add_connection": 0.5,
     "delete_connection": 0.5,
+    "exchange_basis": 4,
+    "exchange_topology": 4,
 }
+_USERS_ODDS = 8  # about as often as all built-in ones together
 
 
 @dataclass(frozen=True)
@@ -148,7 +151,7 @@ class Breeder:
     def _try(
         self, operators: dict[str, Operator], parents: Parents, rng: np.random.Generator
     ) -> Child | None:
-        waits = {name: rng.exponential() / _ODDS.get(name, 1) for name in operators}
+        waits = {name: rng.exponential() / _ODDS.get(name, _USERS_ODDS) for name in operators}
         for name in sorted(waits, key=waits.__getitem__):
             operator = operators[name]
             structural = operator in (*_STRUCTURAL_MUTATIONS, *_CROSSOVERS)

@@ -21,7 +21,7 @@ class Steering:
     levers: Levers
     columns: np.ndarray  # the table columns that carry information
     class_shares: np.ndarray | None
-    disparity: np.ndarray | None  # (groups, classes): share in the group minus share overall
+    disparity: np.ndarray | None  # (groups, classes or 1): how far a group is above the average
 
     @classmethod
     def of(cls, levers: Levers, data: Dataset) -> Steering:
@@ -33,6 +33,10 @@ class Steering:
             np.add.at(counts, (data.context_group, data.y), 1)
             gaps = counts / counts.sum(axis=1, keepdims=True) - counts.sum(axis=0) / counts.sum()
             disparity = gaps / max(np.ptp(gaps, axis=0).max(), 1e-9)
+        elif levers.groups and data.context_group is not None:
+            # A network sees groups only through proxies, so shifts may have to overshoot.
+            means = np.bincount(data.context_group, data.y) / np.bincount(data.context_group)
+            disparity = 3 * (means - data.y.mean())[:, None] / max(np.ptp(means), 1e-9)
         return cls(levers, np.unique(data.source), class_shares, disparity)
 
     @property
@@ -75,7 +79,8 @@ class Steering:
         """Reward each class in the groups where it is rare."""
         assert self.disparity is not None
         step = -strength * self.disparity + rng.normal(0, 0.02, self.disparity.shape)
-        shifts = np.clip(step + (genes.cost_shifts or 0), -1, 1)
+        limit = 1 if self.disparity.shape[1] > 1 else 5  # rewards, or standard scores
+        shifts = np.clip(step + (genes.cost_shifts or 0), -limit, limit)
         return replace(genes, cost_shifts=tuple(map(tuple, shifts.tolist())))
 
     def _weigh_classes(self, genes: Genes, balance: float, rng: np.random.Generator) -> Genes:

@@ -40,7 +40,7 @@ class Generation:
     @property
     def n_children(self) -> int:
         """A third of the population: for the same work, more and smaller generations do better."""
-        return -(-self.size // 3)
+        return max(round(self.size / 3), 1)
 
     @cached_property
     def tiers(self) -> np.ndarray:

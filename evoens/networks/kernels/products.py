@@ -22,7 +22,7 @@ LANES = 16 if _WIDE else 8
 ROW_BLOCK = 32  # batches are padded to a multiple of this
 SQUARE = 8  # the side of a transposed tile
 TILE_UNITS = 8 if _WIDE else 4  # half of the vector registers hold sums
-DOTS_LEFT, DOTS_RIGHT = (4, 4) if _WIDE else (2, 4)
+DOTS_LEFT = LANES // 4
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _FLAGS = ("contract",)
@@ -116,29 +116,37 @@ def _product_tile(n_units: int) -> Any:
 _full_tile, _narrow_tile = _product_tile(TILE_UNITS), _product_tile(2)
 
 
-@intrinsic
-def _dots_tile(typing: Any, out: Any, left: Any, right: Any, i: Any, j: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        out, left, right = _matrices(context, builder, signature, values, 3)
-        (i, j), length = values[3:], left.shape[1]
-        lefts, rights = left.rows(i, DOTS_LEFT), right.rows(j, DOTS_RIGHT)
-        sums = _zeroed_sums(builder, LANES)
-        with cgutils.for_range_slice(builder, i.type(0), length, i.type(LANES)) as (start, _):
-            loaded = [left.load(row, start) for row in lefts]
-            _accumulate(builder, sums, loaded, [right.load(row, start) for row in rights])
-        totals = _add_lanes(builder, [builder.load(total) for total in sums])
-        fits = builder.icmp_signed("<=", builder.add(j, j.type(DOTS_RIGHT)), right.shape[0])
-        lanes = np.arange(LANES).reshape(DOTS_LEFT, DOTS_RIGHT).tolist()
-        with builder.if_else(fits) as (inside, at_edge):
-            with inside:
-                for row, picks in zip(lefts, lanes, strict=True):
-                    out.store(_shuffle(builder, totals, totals, picks), row, j)
-            with at_edge:
-                for row, picks in zip(lefts, lanes, strict=True):
-                    for column, pick in zip(rights, picks, strict=True):
-                        out.store(_shuffle(builder, totals, totals, [pick]), row, column)
+def _dots_tile(n_left: int) -> Any:
+    n_right = LANES // n_left
 
-    return types.void(out, left, right, types.intp, types.intp), emit
+    @intrinsic
+    def tile(typing: Any, out: Any, left: Any, right: Any, i: Any, j: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            out, left, right = _matrices(context, builder, signature, values, 3)
+            (i, j), length = values[3:], left.shape[1]
+            lefts, rights = left.rows(i, n_left), right.rows(j, n_right)
+            sums = _zeroed_sums(builder, LANES)
+            with cgutils.for_range_slice(builder, i.type(0), length, i.type(LANES)) as (start, _):
+                loaded = [left.load(row, start) for row in lefts]
+                _accumulate(builder, sums, loaded, [right.load(row, start) for row in rights])
+            totals = _add_lanes(builder, [builder.load(total) for total in sums])
+            fits = builder.icmp_signed("<=", builder.add(j, j.type(n_right)), right.shape[0])
+            lanes = np.arange(LANES).reshape(n_left, n_right).tolist()
+            with builder.if_else(fits) as (inside, at_edge):
+                with inside:
+                    for row, picks in zip(lefts, lanes, strict=True):
+                        out.store(_shuffle(builder, totals, totals, picks), row, j)
+                with at_edge:
+                    for row, picks in zip(lefts, lanes, strict=True):
+                        for column, pick in zip(rights, picks, strict=True):
+                            out.store(_shuffle(builder, totals, totals, [pick]), row, column)
+
+        return types.void(out, left, right, types.intp, types.intp), emit
+
+    return tile
+
+
+_block_dots, _row_dots, _column_dots = _dots_tile(DOTS_LEFT), _dots_tile(1), _dots_tile(LANES)
 
 
 @intrinsic
@@ -185,6 +193,14 @@ def multiply(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
 @inner_kernel
 def row_dots(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
     """out = left @ right.T, whose common width is a multiple of ROW_BLOCK."""
-    for i in range(0, left.shape[0], DOTS_LEFT):
-        for j in range(0, right.shape[0], DOTS_RIGHT):
-            _dots_tile(out, left, right, i, j)  # type: ignore[call-arg]
+    n_left, n_right = left.shape[0], right.shape[0]
+    if n_right == 1:  # a single output
+        for i in range(0, n_left, LANES):
+            _column_dots(out, left, right, i, 0)
+        return
+    for i in range(0, n_left - 1, DOTS_LEFT):
+        for j in range(0, n_right, LANES // DOTS_LEFT):
+            _block_dots(out, left, right, i, j)
+    if n_left % DOTS_LEFT == 1:  # often the biases' row
+        for j in range(0, n_right, LANES):
+            _row_dots(out, left, right, n_left - 1, j)

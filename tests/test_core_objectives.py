@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 from sklearn.exceptions import NotFittedError
 
-from evoens import Objective, load
+from evoens import EvoEnsembleClassifier, Objective, load
 from evoens.data.target import Target
 from evoens.networks.links import Truth
 from evoens.objectives import ObjectiveError, feature_price, misclassification_cost, parity_gap
@@ -277,3 +277,15 @@ def test_scores_on_the_front_are_those_of_the_selected_model():
         assert row["recall"] == pytest.approx(np.mean(point.predict(X)[Y == "yes"] == "yes"))
         loss = metrics.log_loss(Y, point.predict_proba(X))
         assert row["error"] == pytest.approx(loss, abs=1e-4)
+
+
+def test_a_budget_is_met_when_the_best_columns_are_the_dear_ones():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=300)
+    noise = np.repeat([0.3, 1.0], 8) * rng.normal(size=(300, 16))
+    X = pd.DataFrame(y[:, None] + noise).add_prefix("c")
+    price = feature_price({name: 50 if place < 8 else 1 for place, name in enumerate(X)})
+    settings = dict(objectives=("error", price), constraints="feature_price <= 8", cv=2)
+    model = EvoEnsembleClassifier(**settings).fit(X, y)
+    assert set(model.features_) <= set(X.columns[8:])
+    assert model.score(X, y) > 0.75

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 from evoens.objectives.builtin import balanced_error_rate
 from evoens.objectives.candidate import Candidate, Peers, ScoredRows
@@ -23,6 +24,7 @@ RESERVED = frozenset(
     | {"n_diverged", "n_undefined", "mean_error", "mean_n_parameters"}
 )
 UNDEFINED = 1e30  # the violation of a candidate with a NaN or infinite value
+_MOST_PRICED_COLUMNS = 1000
 _NEAR_CHANCE = 0.01
 
 
@@ -59,6 +61,7 @@ class Levers:
     decisions: bool = False  # class weights and thresholds
     groups: bool = False  # cost shifts
     columns: bool = False  # the input mask
+    column_costs: tuple[float, ...] = ()  # per table column, a rank by what reading it costs
 
 
 class Scorer:
@@ -128,16 +131,25 @@ class Scorer:
         outputs = np.random.default_rng(0).standard_normal(shape, np.float32)
         peers = Peers([outputs, -outputs], truth.n_classes > 0)
 
-        columns, read = np.arange(len(self.rows.source)), set()
+        source = self.rows.source
+
+        def made_up(columns: np.ndarray) -> Candidate:
+            return Candidate(self.rows, outputs, peers, 100, 1.0, lambda: columns, 0)
+
+        read: set[str] = set()
+        costs, in_use = np.zeros(source.max() + 1), np.unique(source)
         named = {*self.objectives, *(condition.name for condition in self.conditions)} - {"error"}
         for name, objective in self.measured.items():
-            candidate = Candidate(self.rows, outputs, peers, 100, 1.0, lambda: columns, 0)
-            objective(candidate)
-            if name in named and not objective.networks_only:
-                read |= set(vars(candidate))
+            objective(candidate := made_up(np.arange(len(source))))
+            if name not in named or objective.networks_only:
+                continue
+            read |= set(vars(candidate))
+            if "features" in vars(candidate) and len(in_use) <= _MOST_PRICED_COLUMNS:
+                alone = [objective(made_up(np.flatnonzero(source == each))) for each in in_use]
+                costs[in_use] += rankdata(np.nan_to_num(alone) * (1 - 2 * objective.maximize))
         decisions = bool(read & {"y_pred", "predicted_codes"})
         groups = (decisions or "y_proba" in read) and self.rows.context is not None
-        return Levers(decisions, groups, "features" in read)
+        return Levers(decisions, groups, "features" in read, tuple(costs.tolist()))
 
 
 def _is_trivial(c: Candidate) -> bool:

@@ -67,8 +67,15 @@ class Steering:
         return genes
 
     def _mask(self, genes: Genes, count: float, rng: np.random.Generator) -> Genes:
-        """Keep the `count` most relevant columns; half of the time also ban or free a few."""
+        """Keep the `count` most relevant columns; half of the time also ban or free a few.
+
+        Where columns differ in cost, it may instead ban all that cost more than a random one.
+        """
         genes = replace(genes, max_columns=int(np.clip(round(count), 1, len(self.columns))))
+        costs = np.array(self.levers.column_costs)
+        if len(costs) and np.ptp(costs[self.columns]) and rng.random() < 0.5:
+            dearer = np.flatnonzero(costs > costs[rng.choice(self.columns)])
+            return replace(genes, excluded=tuple(dearer.tolist()))
         n_toggled = 1 + rng.binomial(len(self.columns) - 1, 0.15)
         excluded = np.setxor1d(genes.excluded, rng.choice(self.columns, n_toggled, replace=False))
         if rng.random() < 0.5 or len(excluded) == len(self.columns):

@@ -11,13 +11,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import optuna
 import pandas as pd
-from common import evolved, load_table, parser, show, split, test_loss, trial
+from common import evolved, load_table, parser, show, split, suite_names, test_loss, trial
 from lightgbm import LGBMClassifier, LGBMRegressor
 from pymoo.indicators.hv import HV
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.model_selection import train_test_split
-
-TABLES = ["adult", "california-housing", "concrete", "phoneme", "satimage", "spambase"]
 
 
 def evoens_points(model, X, y, classify):
@@ -57,7 +55,7 @@ def main():
     options = arguments.parse_args()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     rows = {}
-    for name in TABLES:
+    for name in suite_names(options.data):
         X, y, classify = load_table(options.data, f"suite/{name}")
         X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
         parts, model = split(X, y, classify, options.seed), evolved(classify)
@@ -73,7 +71,9 @@ def main():
             scaled = np.c_[(losses - best) / (worst - best), np.maximum(np.log10(sizes) - 3, 0) / 5]
             rows[name][f"{label} hypervolume"] = HV(ref_point=np.ones(2))(scaled)
             rows[name][f"{label} fewest bytes"] = sizes.min()
-    show(pd.DataFrame(rows).T, "front_quality")
+    table = pd.DataFrame(rows).T
+    show(table, "front_quality")
+    print(f"evoens leads on {(table['evoens hypervolume'] > table['optuna hypervolume']).sum()}.")
 
 
 if __name__ == "__main__":

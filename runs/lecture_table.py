@@ -34,7 +34,7 @@ def columns(hidden_units, epochs, options):
         yield f"bag_{name}", BaggingClassifier(member, options.members, combiner="vote")
         yield f"ada_{name}", AdaBoostClassifier(member, options.members)
         yield f"arc_{name}", ArcingClassifier(member, options.members)
-    yield "evolved", evolved(True, population_size=6, n_generations=options.generations, cv=3)
+    yield "evolved", evolved(True)
 
 
 def main():
@@ -42,7 +42,6 @@ def main():
     arguments.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     arguments.add_argument("--folds", type=int, default=10)
     arguments.add_argument("--members", type=int, default=25)
-    arguments.add_argument("--generations", type=int, default=1)
     options = arguments.parse_args()
     folds, errors = StratifiedKFold(options.folds, shuffle=True, random_state=0), {}
     for table in options.tables:
@@ -52,7 +51,7 @@ def main():
             for name, model in columns(*TABLES[table], options)
         }
     print(f"Error in percent, {options.folds} folds, {options.members} members")
-    show(pd.DataFrame(errors).T.round(1), "lecture_table")
+    show(pd.DataFrame(errors).T.round(2), "lecture_table")
 
 
 if __name__ == "__main__":

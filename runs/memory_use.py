@@ -21,13 +21,9 @@ def table(kind, rng):
 if __name__ == "__main__":
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("kind", choices=["tall", "wide", "text"])
-    arguments.add_argument("--population", type=int, default=10)
-    arguments.add_argument("--generations", type=int, default=2)
     arguments.add_argument("--threads", type=int, default=2)
     given = arguments.parse_args()
     resource.setrlimit(resource.RLIMIT_AS, (4 * 10**9,) * 2)
     X, y = table(given.kind, np.random.default_rng(0))
-    EvoEnsembleClassifier(
-        population_size=given.population, n_generations=given.generations, n_jobs=given.threads
-    ).fit(X, y).predict(X)
+    EvoEnsembleClassifier(n_jobs=given.threads).fit(X, y).predict(X)
     print(f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.1f} GB")

@@ -1,7 +1,9 @@
-"""Every later version must open tests/stored_run, and predict what the first one did.
+"""Every later version must open the stored runs, and predict what the first one did.
 
-It came from `evoens fit iris --population 4 --generations 1 --cv 2 --holdout 0.1`, without the
-pictures and the checkpoint, and expected.csv from `evoens predict --proba` on flowers.csv.
+stored_run came from `evoens fit iris --population 4 --generations 1 --cv 2 --holdout 0.1`, without
+the pictures and the checkpoint, and expected.csv from `evoens predict --proba` on flowers.csv.
+stored_run_mixed is a regression on the made-up homes.csv, with its checkpoint and a model of
+boosted trees beside it; its expected.csv has a column per id, for the first ten rows.
 """
 
 import io
@@ -9,6 +11,10 @@ import shutil
 
 import pandas as pd
 from cli_support import ROOT, succeeds
+from pytest import approx
+
+from evoens import load
+from evoens.storage.model_file import load_object
 
 STORED = ROOT / "tests" / "stored_run"
 
@@ -19,3 +25,16 @@ def test_a_run_of_the_first_format_still_opens(tmp_path):
     expected = pd.read_csv(run / "expected.csv")
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(written)), expected, atol=1e-5)
     assert "Scores on 15 held-out rows" in succeeds("show", run).out
+
+
+def test_every_member_and_the_checkpoint_of_the_first_format_still_open():
+    run = ROOT / "tests" / "stored_run_mixed"
+    options = dict(parse_dates=["listed"], keep_default_na=False, na_values=[""], nrows=10)
+    model, X = load(run), pd.read_csv(run / "homes.csv", **options)
+    expected = pd.read_csv(run / "expected.csv")
+    assert load(run / "trees.evoens").predict(X) == approx(expected.pop("trees"), rel=1e-3)
+    found = pd.DataFrame({key: model.select(int(key)).predict(X) for key in expected})
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-3)
+    assert set(model.population_["family"]) == {"rbf", "mlp"}
+    checkpoint = load_object(run / "checkpoint.evoens")
+    assert {member.id for member in checkpoint.population} == set(model.population_.index)

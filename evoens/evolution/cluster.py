@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from os import cpu_count
 from secrets import token_hex
 from typing import Any
 
@@ -125,6 +126,8 @@ class ClusterExecutor:
             self._require_connection()
             if not client.nthreads():
                 warnings.warn("The cluster has no workers yet. Waiting for one.", stacklevel=2)
+            with ThreadPoolExecutor(cpu_count()) as pool:  # or every worker would repeat them
+                list(pool.map(lambda fold: fold.survey, workbench.folds))
             cleanup.callback(self._withdraw)
             client.register_plugin(_Janitor(self._name, client.id))
             client.register_plugin(_Resident(workbench), self._name)

@@ -17,11 +17,11 @@ _NOTHING = np.empty(0, np.float32)
 
 
 class _Once:
-    """A value that the first thread to ask computes for all. It is not sent to other processes."""
+    """A value that the first thread to ask computes for all."""
 
-    def __init__(self) -> None:
+    def __init__(self, value: Any = None) -> None:
         self._lock = Lock()
-        self._value: Any = None
+        self._value = value
 
     def get(self, compute: Any) -> Any:
         with self._lock:
@@ -29,8 +29,8 @@ class _Once:
                 self._value = compute()
             return self._value
 
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _Once, ()
+    def __reduce__(self) -> tuple[type, tuple[Any]]:
+        return _Once, (self._value,)  # a lock cannot go to another process
 
 
 @dataclass(eq=False)

@@ -73,6 +73,8 @@ def local_cluster(n_workers):
         try:
             client.wait_for_workers(n_workers, timeout=120)
             client.run(load_kernels)
+            # Workers import what they need in their first fit, which is therefore not timed.
+            EvoEnsembleClassifier(client=client, n_generations=0).fit([[0], [1]] * 5, [0, 1] * 5)
             yield client
         finally:
             for worker in workers:

@@ -18,4 +18,5 @@ _OPTIONS: dict[str, Any] = dict(nogil=True, cache=True, fastmath=FAST_MATH, erro
 _OPTIONS["forceinline"] = True
 kernel: Callable[[Any], Any] = njit(**_OPTIONS)
 # For kernels that allocate nothing. Counting references to views costs more than a small layer.
-inner_kernel: Callable[[Any], Any] = njit(**_OPTIONS | {"_nrt": False})
+_INNER_OPTIONS: dict[str, Any] = {**_OPTIONS, "_nrt": False}
+inner_kernel: Callable[[Any], Any] = njit(**_INNER_OPTIONS)

@@ -123,7 +123,7 @@ def test_divace_takes_pairwise_failure_crediting():
 def test_the_hybrid_varies_three_levels_and_keeps_every_type():
     members = ("rbf", "mlp", LogisticRegression())
     run = Watched(
-        DIVACEHybrid(breeding_rate=0), members=members, population_size=9, n_generations=5
+        DIVACEHybrid(breeding_rate=0), members=members, population_size=9, n_generations=12
     )
     children = [child for _, children in run.proposals for child in children]
     assert {"learner_type", "training_set", "differential"} <= {c.operator for c in children}

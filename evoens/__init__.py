@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from evoens.baselines.homes import BASELINE_HOMES
+from evoens.homes import BASELINE_HOMES
 
 __version__ = "0.1.0"
 

@@ -7,8 +7,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import evoens
 from evoens.baselines import BASELINES
-from evoens.baselines.homes import BASELINE_HOMES
 from evoens.estimators.base import EXPECTED_FAILED_CHECKS
+from evoens.homes import BASELINE_HOMES
 from evoens.pruning import prune
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from evoens.baselines.homes import BASELINE_HOMES
+from evoens.homes import BASELINE_HOMES
 
 
 def _baseline(stem: str, **settings: Any) -> Callable[[bool, int], Any]:

@@ -3,7 +3,7 @@
 from functools import cache
 from importlib import import_module
 
-from evoens.baselines.homes import BASELINE_HOMES
+from evoens.homes import BASELINE_HOMES
 
 HOMES = {
     **BASELINE_HOMES,

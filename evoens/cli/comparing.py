@@ -20,13 +20,13 @@ from evoens.cli.settings import Settings
 from evoens.cli.significance import CONFIDENCE, corrected_mean, holm
 from evoens.cli.terminal import cell_text, interval_text, print_table, say, tell
 from evoens.data.tables import write_csv
+from evoens.files import replacing
 from evoens.names import unknown_name
 from evoens.networks.links import PROBABILITY_FLOOR
 from evoens.networks.runtime import load_kernels
 from evoens.report import plot_overlaid_fronts
 from evoens.report.holdout import class_codes
 from evoens.selection import SCHEMES
-from evoens.storage.model_file import replacing
 from evoens.storage.run_folder import RunFolder
 
 _USUAL = ["nsga2", "moead", "random"]

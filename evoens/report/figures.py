@@ -12,6 +12,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from sklearn.base import is_classifier
 
+from evoens.files import replacing
 from evoens.report.fronts import plot_front
 from evoens.report.holdout import sample_rows
 from evoens.report.members import plot_error_correlation, plot_kappa_error
@@ -19,7 +20,6 @@ from evoens.report.points import FRONTS
 from evoens.report.predictions import is_drawable, plot_calibration, plot_fit, plot_residuals
 from evoens.report.progress import plot_history, plot_mean_path, plot_operators
 from evoens.report.topology import plot_network
-from evoens.storage.model_file import replacing
 
 Panel = Callable[..., object]  # takes `ax`
 

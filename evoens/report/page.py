@@ -14,9 +14,9 @@ import pandas as pd
 from plotly.offline import get_plotlyjs
 
 from evoens import __version__
+from evoens.files import replacing
 from evoens.report import style
 from evoens.report.points import FRONTS, Points, axis_title, score_source
-from evoens.storage.model_file import replacing
 
 
 def write_report(

@@ -12,10 +12,10 @@ import numpy as np
 from evoens import __version__
 from evoens.data.target import Target
 from evoens.ensemble.ensemble import WeightedMean, WeightedSum
+from evoens.files import replacing
 from evoens.networks.kernels.passes import LOWEST_EXPONENT, SMOOTH_REACH
 from evoens.networks.links import PROBABILITY_FLOOR
 from evoens.networks.network import Network
-from evoens.storage.model_file import replacing
 
 try:
     from onnx.helper import set_model_props

@@ -15,7 +15,8 @@ from filelock import FileLock, Timeout
 
 from evoens.data.tables import write_csv
 from evoens.evolution.state import State
-from evoens.storage.model_file import load, load_object, replacing, save_object
+from evoens.files import replacing
+from evoens.storage.model_file import load, load_object, save_object
 
 FORMAT_VERSION = 1
 SETTINGS, CHECKPOINT, MODEL = "settings.json", "checkpoint.evoens", "model.evoens"

@@ -3,12 +3,14 @@
 import csv
 import os
 import re
-import uuid
 from collections.abc import Iterable
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any, TextIO
 
 import pandas as pd
+
+from evoens.files import replacing
 
 _FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
 _HARMLESS = re.compile(r" *(?:[-+]+|[-+](?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?%?) *")
@@ -35,15 +37,11 @@ def write_csv(
     path = path.resolve()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {str(path.parent)!r} to write into.")
-    draft = path.with_name(f".{uuid.uuid4().hex}.csv")
-    try:
-        with draft.open("w", encoding="utf-8", newline="") as stream:
-            if path.exists():
-                draft.chmod(path.stat().st_mode)
-            rows = _write(chunks, stream, index)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as draft:
+        if path.exists():
+            Path(draft.name).chmod(path.stat().st_mode)
+        rows = _write(chunks, text := TextIOWrapper(draft, "utf-8", newline=""), index)
+        text.detach()  # flushes, and leaves the closing to `replacing`
     return rows
 
 

@@ -3,14 +3,7 @@
 import numpy as np
 
 from evoens.networks.kernels import kernel
-from evoens.networks.kernels.passes import (
-    Wiring,
-    aligned_ones,
-    count_values,
-    derive_inputs,
-    forward,
-    gather,
-)
+from evoens.networks.kernels.passes import Wiring, aligned_ones, count_values, run_block
 from evoens.networks.kernels.products import row_dots
 
 _BLOCK, _STRIPE = 256, 16
@@ -35,11 +28,7 @@ def add_gram(
     stripe, root = aligned_ones(_STRIPE, len(gram)), aligned_ones(1, _BLOCK)[0]
     batch, bias = np.empty(_BLOCK, np.int32), wiring.sizes[-2]
     for start in range(0, len(rows), _BLOCK):
-        for i in range(_BLOCK):
-            batch[i] = rows[min(start + i, len(rows) - 1)]
-        gather(values, X, batch, wiring.columns)
-        derive_inputs(values, wiring)
-        forward(values, values[:0], weights[:0], weights, wiring)
+        run_block(values, batch, X, rows[start:], weights, wiring)
         for i in range(_BLOCK):
             at = min(start + i, len(rows) - 1)
             root[i], z[bias, i] = np.sqrt(weight[at]) if start + i == at else 0, 1

@@ -161,6 +161,23 @@ def backward(
                 below[i] *= slope[i]
 
 
+@inner_kernel
+def run_block(
+    values: np.ndarray,
+    batch: np.ndarray,
+    X: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    wiring: Wiring,
+) -> None:
+    """Fill `values` for as many of `rows` as fit in the scratch `batch`; the last one pads it."""
+    for i in range(len(batch)):
+        batch[i] = rows[min(i, len(rows) - 1)]
+    gather(values, X, batch, wiring.columns)
+    derive_inputs(values, wiring)
+    forward(values, values[:0], weights[:0], weights, wiring)
+
+
 @kernel
 def run_rows(
     out: np.ndarray, X: np.ndarray, rows: np.ndarray, weights: np.ndarray, wiring: Wiring
@@ -170,11 +187,7 @@ def run_rows(
     values = aligned_ones(count_values(wiring.sizes), width)
     batch = np.empty(width, np.int32)
     for start in range(0, len(rows), width):
-        for i in range(width):
-            batch[i] = rows[min(start + i, len(rows) - 1)]
-        gather(values, X, batch, wiring.columns)
-        derive_inputs(values, wiring)
-        forward(values, values[:0], weights[:0], weights, wiring)
+        run_block(values, batch, X, rows[start:], weights, wiring)
         for output in range(len(out)):
             source, target = values[len(values) - len(out) + output], out[output, start:]
             for i in range(min(width, len(target))):

@@ -104,8 +104,7 @@ class Scorer:
         # Predicting one class for all is perfectly fair and has perfect recall, and is no model.
         scores = Scores(names, np.reshape(rows, (-1, len(used))), np.array(trivial) * 1e6)
         for condition in self.conditions:
-            if condition.name in names:
-                scores.violation[:] += condition.violation(scores[condition.name])
+            scores.violation[:] += condition.violation(scores[condition.name])
         scores.violation[~scores.defined] = UNDEFINED
         return scores
 

@@ -8,13 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pymoo.algorithms.moo.nsga2 import NSGA2
 from pymoo.core.problem import Problem
-from scipy.spatial.distance import pdist, squareform
 
 from evoens.ensemble.combiners import Combiner
 from evoens.ensemble.ensemble import Ensemble
 from evoens.ensemble.individual import Individual, OutOfFold
 from evoens.objectives.candidate import Peers
-from evoens.objectives.pareto import normalised, pareto_ranks
+from evoens.objectives.pareto import farthest_points, normalised, pareto_ranks
 from evoens.objectives.scorer import Scorer, Scores
 
 MAX_BIAS = 5.0  # in logits: thresholds from 0.007 to 0.993
@@ -190,7 +189,5 @@ def _spread_out(F: np.ndarray) -> np.ndarray:
     """At most MAX_POINTS positions: each objective's best, then the farthest from those taken."""
     if len(F) <= MAX_POINTS:
         return np.arange(len(F))
-    distances, taken = squareform(pdist(normalised(F))), np.unique(F.argmin(axis=0)).tolist()
-    while len(taken) < MAX_POINTS:
-        taken.append(int(distances[taken].min(axis=0).argmax()))
-    return np.array(taken)
+    ends = np.unique(F.argmin(axis=0)).tolist()
+    return np.array(farthest_points(normalised(F), ends, MAX_POINTS))

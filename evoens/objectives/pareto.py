@@ -33,3 +33,13 @@ def normalised(F: np.ndarray) -> np.ndarray:
 def knee(F: np.ndarray) -> int:
     """The point furthest below the plane through the front's ends."""
     return int(normalised(F).sum(axis=1).argmin())
+
+
+def farthest_points(points: np.ndarray, first: list[int], count: int) -> list[int]:
+    """`count` positions: `first`, then each time the point farthest from those taken."""
+    taken, gaps = list(first), np.full(len(points), np.inf)
+    for place in range(count):
+        if place == len(taken):
+            taken.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, np.linalg.norm(points - points[taken[place]], axis=1))
+    return taken

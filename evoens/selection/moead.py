@@ -12,7 +12,7 @@ from pymoo.decomposition.tchebicheff import Tchebicheff
 from pymoo.util.reference_direction import das_dennis
 from scipy.spatial.distance import cdist
 
-from evoens.objectives.pareto import normalised
+from evoens.objectives.pareto import farthest_points, normalised
 from evoens.operators.breeder import Child
 from evoens.selection.scheme import Generation, Scheme
 
@@ -23,10 +23,7 @@ def subproblems(size: int, n_objectives: int, n_neighbours: int) -> tuple[np.nda
     partitions = next(p for p in count(1) if comb(p + n_objectives - 1, p) >= size)
     lattice = das_dennis(partitions, n_objectives)
     # Lattices come only in some sizes: thin this one out, taking the farthest point each time.
-    chosen, gaps = [], lattice[:, 0] + 2
-    for _ in range(size):
-        chosen.append(int(gaps.argmax()))
-        gaps = np.minimum(gaps, np.linalg.norm(lattice - lattice[chosen[-1]], axis=1))
+    chosen = farthest_points(lattice, [int(lattice[:, 0].argmax())], size)
     weights = np.maximum(lattice[chosen], 1e-3)
     return weights, np.argsort(cdist(weights, weights), axis=1, kind="stable")[:, :n_neighbours]
 

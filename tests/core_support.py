@@ -35,6 +35,17 @@ def people(n_rows=120, seed=0):
     return X, np.where(score > 0.8, "yes", "no"), pd.DataFrame({"sex": sex})
 
 
+def villages(n_rows=600, n_classes=0, seed=0):
+    """Houses in 60 villages, each with its own price level: too fine a map for small networks."""
+    world, rng = np.random.default_rng(0), np.random.default_rng(seed + 1)
+    places, levels = world.normal(size=(60, 2)), world.normal(size=60)
+    village = rng.integers(60, size=n_rows)
+    X = pd.DataFrame(places[village] + rng.normal(0, 0.003, (n_rows, 2)), columns=["east", "north"])
+    X["area"], X["kind"] = rng.normal(size=n_rows), rng.choice(["flat", "house"], n_rows)
+    price = (levels[village] + X["area"] / 2 + rng.normal(0, 0.2, n_rows)).to_numpy()
+    return X, np.digitize(price, np.linspace(-1, 1, n_classes + 1)[1:-1]) if n_classes else price
+
+
 def encoded_fold(n_classes, n_rows=45, n_columns=4, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((n_rows, n_columns), np.float32)

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from core_support import villages
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
@@ -143,3 +144,16 @@ def test_a_missing_extra_is_named():
         "evoens[onnx]"
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_corrections_export(n_classes, tmp_path):
+    kind = EvoEnsembleClassifier if n_classes else EvoEnsembleRegressor
+    X, y = villages(1200, n_classes)
+    model = kind(**QUICK).fit(X, y)
+    assert model.ensemble_.corrections
+    export_onnx(model, path := tmp_path / "model.onnx")
+    onnx.checker.check_model(path, full_check=True)
+    rows = pd.concat([X[:100], villages(200, seed=1)[0]])  # centres themselves, and new rows
+    expected = model.predict_proba(rows) if n_classes else model.predict(rows)
+    np.testing.assert_allclose(run(path, rows)[-1], expected, atol=1e-4)

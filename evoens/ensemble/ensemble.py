@@ -48,10 +48,11 @@ class Ensemble:
     shares: np.ndarray  # the members' weights as users see them; they sum to 1
     rule: Rule
     bias: np.ndarray  # float32 (outputs,): moves the decision threshold
+    corrections: tuple[tuple[Model, ...], ...] = ()  # the rule takes them after the members
 
     @property
     def models(self) -> list[Model]:
-        return [twin for twins in self.members for twin in twins]
+        return [twin for twins in (*self.members, *self.corrections) for twin in twins]
 
     @cached_property
     def columns(self) -> np.ndarray:
@@ -63,7 +64,8 @@ class Ensemble:
         return self.rule.combine(outputs, X) + self.bias[:, None]
 
     def outputs(self, X: np.ndarray) -> np.ndarray:
-        return self.join((mean_outputs(twins, X) for twins in self.members), X)
+        parts = (*self.members, *self.corrections)
+        return self.join((mean_outputs(twins, X) for twins in parts), X)
 
 
 def mean_outputs(twins: tuple[Model, ...], X: np.ndarray) -> np.ndarray:

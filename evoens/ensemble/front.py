@@ -10,7 +10,7 @@ from pymoo.algorithms.moo.nsga2 import NSGA2
 from pymoo.core.problem import Problem
 
 from evoens.ensemble.combiners import Combiner
-from evoens.ensemble.ensemble import Ensemble
+from evoens.ensemble.ensemble import Ensemble, WeightedSum
 from evoens.ensemble.individual import Individual, OutOfFold
 from evoens.objectives.candidate import Peers
 from evoens.objectives.pareto import farthest_points, normalised, pareto_ranks
@@ -45,9 +45,10 @@ class FrontSearch:
         out_of_fold: OutOfFold,
         scorer: Scorer,
         combiner: Combiner,
+        corrections: Sequence[Individual] = (),
     ) -> None:
         self.pool, self.peers, self.out_of_fold = pool, peers, out_of_fold
-        self.scorer, self.combiner = scorer, combiner
+        self.scorer, self.combiner, self.corrections = scorer, combiner, corrections
         self.n_outputs = len(out_of_fold[pool[0]])
         moves_threshold = scorer.levers.decisions and out_of_fold.truth.n_classes > 0
         self.n_biases = self.n_outputs if moves_threshold else 0
@@ -67,6 +68,8 @@ class FrontSearch:
                 break
         if len(self.pool) + self.n_biases > 1 and not out_of_time():
             self._evolve(np.array(seeds), rng, out_of_time)
+        if self.corrections:
+            self._correct()
         return self._conclude()
 
     def _seeds(self, shares: np.ndarray) -> Iterator[np.ndarray]:
@@ -133,6 +136,24 @@ class FrontSearch:
             self._scores.append(self._score(self._ensembles[-1]))
         return self._seen[key]
 
+    def _correct(self) -> None:
+        """Offer corrections to the most accurate ensemble, and to the best with few members."""
+        scores = self._gather(range(len(self._scores)))
+        ranked = [self._ensembles[at] for at in _by_merit(scores)]
+        few = next((each for each in ranked if len(each.members) <= 2), ranked[0])
+        for plain, most in ((ranked[0], None), (few, 1)):
+            assert isinstance(plain.rule, WeightedSum)
+            members = self._members(plain)
+            rule, chosen = self.out_of_fold.corrected(plain.rule, members, self.corrections, most)
+            if chosen:
+                twins = tuple(correction.twins[:1] for correction in chosen)
+                self._ensembles.append(replace(plain, rule=rule, corrections=twins))
+                self._scores.append(self._score(self._ensembles[-1]))
+
+    def _corrections(self, ensemble: Ensemble) -> list[Individual]:
+        by_twin = {correction.twins[0]: correction for correction in self.corrections}
+        return [by_twin[twins[0]] for twins in ensemble.corrections]
+
     def _members(self, ensemble: Ensemble) -> list[Individual]:
         by_id = {individual.id: individual for individual in self.pool}
         return [by_id[key] for key in ensemble.member_ids]
@@ -145,11 +166,12 @@ class FrontSearch:
             start = place % len(twins)
             start *= np.array_equal(twins[start].columns, twins[0].columns)
             members.append((twins[start:] + twins[:start])[:n_twins])
-        return replace(ensemble, members=tuple(members))
+        corrections = tuple(each.twins[:n_twins] for each in self._corrections(ensemble))
+        return replace(ensemble, members=tuple(members), corrections=corrections)
 
     def _score(self, ensemble: Ensemble) -> Scores:
-        each = [self.out_of_fold[member] for member in self._members(ensemble)]
-        outputs = ensemble.join(each, self.out_of_fold.X)
+        parts = (*self._members(ensemble), *self._corrections(ensemble))
+        outputs = ensemble.join((self.out_of_fold[part] for part in parts), self.out_of_fold.X)
         candidate = self.out_of_fold.candidate(outputs, ensemble.models, self.peers)
         return self.scorer.score([candidate], ensembles=True)
 
@@ -163,7 +185,7 @@ class FrontSearch:
         defined = np.flatnonzero(scores.defined)
         if not len(defined):
             raise scores.undefined_error("ensemble")
-        pick = int(np.lexsort((scores["n_parameters"], scores["error"], scores.violation))[0])
+        pick = int(_by_merit(scores)[0])
         if self.combiner.textbook and scores.defined[0] and not scores.violation[0]:
             pick = 0
         for n_twins in range(len(self.pool[0].twins), 1, -1):
@@ -183,6 +205,10 @@ class FrontSearch:
         optimal = np.union1d(optimal[spread], pick)
         optimal = optimal[np.lexsort((optimal != pick, F[optimal, 0]))]
         return Front([self._ensembles[i] for i in defined], scores, optimal, pick)
+
+
+def _by_merit(scores: Scores) -> np.ndarray:
+    return np.lexsort((scores["n_parameters"], scores["error"], scores.violation))
 
 
 def _spread_out(F: np.ndarray) -> np.ndarray:

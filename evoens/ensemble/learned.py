@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.optimize import minimize
 
 from evoens.ensemble.ensemble import WeightedSum
+from evoens.ensemble.linear import LinearFit
 from evoens.ensemble.voting import decisions
 from evoens.networks.family import Model
 from evoens.networks.links import PROBABILITY_FLOOR, to_outputs, to_predictions
@@ -26,32 +26,10 @@ STACKING_PRIOR = 4.0  # pulls the weights towards the plain mean, as firmly as a
 def stacking(evidence: Evidence) -> WeightedSum:
     """Logistic or linear regression on the members' outputs, with no negative weight."""
     rows = _some_rows(len(evidence.X))
-    truth, classify = evidence.truth.subset(rows), evidence.truth.n_classes > 0
     stack = np.stack([each[:, rows] for each in evidence.outputs])
-    classes = np.arange(truth.n_classes)[-stack.shape[1] :, None]
-    targets = truth.y == classes if classify else truth.y
-    flat, start = stack.reshape(len(stack), -1).astype(float), evidence.shares * evidence.scales
-
-    def misfit(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        outputs = (weights @ flat).reshape(stack.shape[1:])
-        predictions = to_predictions(outputs, classify).T
-        residuals = predictions[-len(outputs) :] - targets
-        losses = residuals[0] ** 2 / 2
-        if classify:
-            losses = -np.log(predictions[truth.y, np.arange(len(truth.y))])
-        return truth.mean(losses), flat @ (residuals * truth.weight).ravel()
-
-    # A squared error is measured against the mean's own, which stands in for the noise.
-    unit = 1.0 if classify else 2 * misfit(start)[0] + 1e-12
-    pull = STACKING_PRIOR / len(truth.y)
-
-    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        (loss, slope), shift = misfit(weights), weights - start
-        return loss / unit + pull * shift @ shift / 2, slope / unit + pull * shift
-
-    bounds, options = [(0, None)] * len(start), {"maxiter": 30, "ftol": 1e-7}
-    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    return WeightedSum(found.x.astype(np.float32))
+    start = evidence.shares * evidence.scales
+    fit = LinearFit(stack, evidence.truth.subset(rows), start, STACKING_PRIOR)
+    return WeightedSum(fit.solve(start)[0].astype(np.float32))
 
 
 class LocalMean(ABC):

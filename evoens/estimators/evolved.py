@@ -233,7 +233,11 @@ class EvoEnsemble(FittedFronts):
         if earlier:
             refuse_changes(earlier.fingerprint, fingerprint)
         state = earlier or State(seed, size, fingerprint)
-        return Evolution(folds, scorer, scheme, breeder, combiner, clock, monitor, state)
+        corrects = scheme.corrects and "correlation" in scorer.objectives
+        corrects &= self.combiner == "greedy" and "rbf" in families
+        # A correction recalls its own rows, so only rows that it has not seen can judge it.
+        corrects &= not any(np.isin(fold.test, fold.train, kind="table").any() for fold in folds)
+        return Evolution(folds, scorer, scheme, breeder, combiner, clock, monitor, state, corrects)
 
     def _evolve(self, evolution: Evolution) -> None:
         last = None if isinstance(self.n_generations, str) else int(self.n_generations)

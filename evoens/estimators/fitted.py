@@ -147,6 +147,7 @@ class FittedFronts(TableEstimator):
             n_parameters=sum(twin.n_parameters for twin in ensemble.models),
             n_members=len(ensemble.members),
             n_twins=len(ensemble.members[0]),
+            n_corrections=len(ensemble.corrections),
         )
         if self.constraints_ and not model.tradeoffs_["feasible"].eq(True).all():
             verdict = "does not meet" if id in source.index else "was not checked against"

@@ -34,6 +34,7 @@ def ensembles_table(front: Front, constrained: bool) -> pd.DataFrame:
     table = table[list(dict.fromkeys(["error", "n_parameters", *table]))].assign(
         n_members=[len(ensemble.members) for ensemble in ensembles],
         n_twins=[len(ensemble.members[0]) for ensemble in ensembles],
+        n_corrections=[len(ensemble.corrections) for ensemble in ensembles],
     )
     biases = np.array([ensemble.bias for ensemble in ensembles], float)
     if biases.shape[1] == 1 and biases.any():

@@ -15,6 +15,7 @@ from secrets import token_hex
 from typing import Any
 
 from evoens.evolution.tasks import Result, Stopped, Task, Workbench, train_twin
+from evoens.networks.correction import Correction
 from evoens.networks.network import Network
 from evoens.networks.runtime import single_threaded_blas
 
@@ -83,7 +84,7 @@ class _Janitor(SchedulerPlugin):
 
 def _lean(model: Any) -> Any:
     """Without a network's cached arrays, which would double the bytes to move."""
-    return replace(model) if isinstance(model, Network) else model
+    return replace(model) if isinstance(model, Network | Correction) else model
 
 
 def pack_task(task: Task) -> bytes:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evoens.ensemble.combiners import Combiner
+from evoens.ensemble.ensemble import Rule, WeightedSum
 from evoens.ensemble.front import MAX_POOL, Front, FrontSearch
 from evoens.ensemble.individual import Individual, OutOfFold
 from evoens.evolution import records
@@ -18,12 +19,14 @@ from evoens.evolution.executors import Executor
 from evoens.evolution.monitor import Monitor
 from evoens.evolution.state import State
 from evoens.evolution.tasks import Stopped, Task
+from evoens.networks.correction import CORRECTION
 from evoens.networks.dataset import Fold
 from evoens.objectives.scorer import Scorer, Scores
 from evoens.operators.breeder import Breeder, Child
+from evoens.operators.corrections import breed_corrections
 from evoens.selection.scheme import Generation, Scheme
 
-_PROPOSING, _SURVIVING, _TRAINING, _FINISHING = range(4)  # streams of random numbers
+_PROPOSING, _SURVIVING, _TRAINING, _FINISHING, _CORRECTING = range(5)  # streams of random numbers
 
 
 @dataclass
@@ -38,12 +41,13 @@ class Evolution:
     clock: Clock
     monitor: Monitor
     state: State
+    corrects: bool = False  # whether corrections are bred beside the scheme's children
 
     def __post_init__(self) -> None:
         self.latest = self.state
         self.out_of_fold = OutOfFold(self.scorer.rows, self.folds)
         self._seconds_before = self.state.history[-1]["seconds"] if self.state.history else 0.0
-        for individual in self.state.living:
+        for individual in (*self.state.living, *self.state.corrections):
             pairs = zip(individual.twins, self.folds, strict=True)
             self.out_of_fold.add(individual, [twin.outputs(f.data.X, f.test) for twin, f in pairs])
 
@@ -64,7 +68,7 @@ class Evolution:
             if interruption:
                 return
             self.state = self.latest
-            self.out_of_fold.keep_only(self.state.living)
+            self.out_of_fold.keep_only([*self.state.living, *self.state.corrections])
             self.monitor.on_generation(self.state)
             if callback(self.state):
                 return
@@ -77,7 +81,9 @@ class Evolution:
         left_out = np.array([individual not in state.archive for individual in pool])
         useful = np.sort(np.lexsort((left_out, -shares))[: max(MAX_POOL, np.count_nonzero(shares))])
         pool, peers = [pool[index] for index in useful], self.out_of_fold.peers(state.population)
-        search = FrontSearch(pool, peers, self.out_of_fold, self.scorer, self.combiner)
+        search = FrontSearch(
+            pool, peers, self.out_of_fold, self.scorer, self.combiner, state.corrections
+        )
 
         def out_of_time() -> bool:
             self._should_stop()
@@ -102,7 +108,19 @@ class Evolution:
         values = np.column_stack([state.trace[-1][name] for name in names]).astype(float)
         scores = Scores(names, np.nan_to_num(values), np.array(state.violation))
         view = self._view(state.population, scores, np.array(state.weights), _PROPOSING)
-        return self.scheme.propose(view)
+        children = self.scheme.propose(view)
+        return [*self._propose_corrections(), *children] if children else []
+
+    def _propose_corrections(self) -> list[Child]:
+        state, number = self.state, self.state.generation + 1
+        if not self.corrects:
+            return []
+        weights = np.array(state.weights)
+        _, rule = self._join(state.population, weights)
+        assert isinstance(rule, WeightedSum)
+        weights[weights > 0] = rule.weights
+        classify, rng = self.out_of_fold.truth.n_classes > 0, self._rng(_CORRECTING, number)
+        return breed_corrections(state.population, weights, classify, number > 1, rng)
 
     def _train(
         self, children: Sequence[Child], executor: Executor
@@ -144,7 +162,8 @@ class Evolution:
         self, children: Sequence[Child], trained: list[Individual], n_diverged: int
     ) -> State:
         state, number = self.state, self.state.generation + 1
-        everyone = [*state.population, *trained]
+        offers = [each for each in trained if each.genes.family == CORRECTION]
+        everyone = [*state.population, *(each for each in trained if each not in offers)]
         if not everyone:
             raise ValueError("Every network diverged. Check the genes that your plug-ins set.")
         scores = self._score(everyone)
@@ -156,12 +175,13 @@ class Evolution:
         scores = self._score(population)
         whole = np.isclose(weights[chosen].sum(), 1) and not self.combiner.textbook
         weights = weights[chosen] if whole else self._weigh(population, scores)
-        newcomers = [member for member in population if member.generation == number]
+        error, corrections = self._assess(population, weights, [*state.corrections, *offers])
+        newcomers = [each for each in (*population, *corrections) if each.generation == number]
         operators = [*self.breeder.crossovers, *self.breeder.mutations]
         row = {
             "generation": number,
             "seconds": self._seconds_before + self.clock.elapsed,
-            "ensemble_error": self._ensemble_error(population, weights),
+            "ensemble_error": error,
             **records.objective_summary(scores, self.scorer),
             "n_diverged": n_diverged,
             "n_undefined": len(everyone) - len(pool),
@@ -179,6 +199,7 @@ class Evolution:
             scheme_state=self._scheme_state,
             history=(*state.history, row),
             trace=(*state.trace, columns),
+            corrections=tuple(corrections),
         )
 
     def _score(self, members: Sequence[Individual]) -> Scores:
@@ -223,10 +244,23 @@ class Evolution:
         eligible = scores.violation <= np.sort(scores.violation)[:3].max()
         return self.out_of_fold.greedy_weights(members, eligible)
 
-    def _ensemble_error(self, members: Sequence[Individual], weights: np.ndarray) -> float:
+    def _join(
+        self, members: Sequence[Individual], weights: np.ndarray
+    ) -> tuple[list[Individual], Rule]:
         used = [member for member, weight in zip(members, weights, strict=True) if weight]
         evidence = self.out_of_fold.evidence(used, weights[weights > 0], self.combiner)
-        outputs = self.combiner.fit(evidence).combine(evidence.outputs, evidence.X)
-        twins = [member.twins[0] for member in used]
-        candidate = self.out_of_fold.candidate(outputs, twins, self.out_of_fold.peers(members))
-        return self.scorer.measured["error"](candidate)
+        return used, self.combiner.fit(evidence)
+
+    def _assess(
+        self, members: Sequence[Individual], weights: np.ndarray, offers: list[Individual]
+    ) -> tuple[float, list[Individual]]:
+        """The current ensemble's error, and the corrections that it takes."""
+        (used, rule), out_of_fold = self._join(members, weights), self.out_of_fold
+        if offers:
+            assert isinstance(rule, WeightedSum)
+            rule, offers = out_of_fold.corrected(rule, used, offers)
+        parts = [*used, *offers]
+        outputs = rule.combine([out_of_fold[part] for part in parts], out_of_fold.X)
+        twins = [part.twins[0] for part in parts]
+        candidate = out_of_fold.candidate(outputs, twins, out_of_fold.peers(members))
+        return self.scorer.measured["error"](candidate), offers

@@ -27,6 +27,7 @@ class State:
     scheme_state: dict[str, Any] = field(default_factory=dict)
     history: tuple[dict[str, Any], ...] = ()  # a row per generation
     trace: tuple[dict[str, list[Any]], ...] = ()  # per generation, columns over its population
+    corrections: tuple[Individual, ...] = ()  # of the current ensemble, the most useful first
 
     @property
     def living(self) -> list[Individual]:

@@ -7,9 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evoens.networks.correcting import fit_correction
+from evoens.networks.correction import CORRECTION
 from evoens.networks.dataset import Fold
 from evoens.networks.family import Family, Model
 from evoens.networks.genes import Genes
+from evoens.networks.network import Network
 from evoens.operators.breeder import Child
 
 LARGEST_OUTPUT = 1e6  # in logits or standard scores; beyond it a network has diverged
@@ -35,12 +38,14 @@ class Task:
     start: Model | None = None
     penalty: float = 0.0
     peers: tuple[Model, ...] = ()
+    shares: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, child: Child, fold: int, seed: tuple[int, ...]) -> Task:
         start = child.starts[fold] if child.starts else None
         peers = tuple(peer.twins[fold] for peer in child.peers)
-        return cls(start.genes if start else child.genes, fold, seed, start, child.penalty, peers)
+        genes = start.genes if start and child.genes.family != CORRECTION else child.genes
+        return cls(genes, fold, seed, start, child.penalty, peers, child.shares)
 
 
 # A trained twin with its outputs for the fold's test rows, or None if it diverged.
@@ -51,19 +56,28 @@ def train_twin(workbench: Workbench, task: Task, check: Callable[[], None]) -> R
     """A pure function of the workbench and the task. `check` raises Stopped to give up."""
     check()
     fold = workbench.folds[task.fold]
-    X, examples = fold.data.X, fold.data.examples(task.genes)
+    with np.errstate(all="ignore"):
+        try:
+            twin = _train(workbench, task, check)
+        except np.linalg.LinAlgError:
+            return None
+        outputs = twin.outputs(fold.data.X, fold.test)
+        sound = np.abs(outputs).max() < LARGEST_OUTPUT and np.isfinite(twin.regularization)
+    return (twin, outputs) if sound else None
+
+
+def _train(workbench: Workbench, task: Task, check: Callable[[], None]) -> Model:
+    fold, rng = workbench.folds[task.fold], np.random.default_rng(task.seed)
+    if task.genes.family == CORRECTION:
+        assert isinstance(task.start, Network)
+        team = list(zip(task.shares, task.peers, strict=True))
+        return fit_correction(task.genes, fold, rng, task.start, team, check)
+    examples = fold.data.examples(task.genes)
     if task.penalty and task.peers:
         peers = np.zeros_like(examples.targets)
         for peer in task.peers:
-            peers[fold.train] += peer.outputs(X, fold.train).T
+            peers[fold.train] += peer.outputs(fold.data.X, fold.train).T
         penalty = examples.weight * np.float32(task.penalty)
         examples = examples._replace(penalty=penalty, peers=peers, n_peers=len(task.peers))
-    family, rng = workbench.families[task.genes.family], np.random.default_rng(task.seed)
-    with np.errstate(all="ignore"):
-        try:
-            twin = family.train(task.genes, fold, rng, task.start, examples, check)
-        except np.linalg.LinAlgError:
-            return None
-        outputs = twin.outputs(X, fold.test)
-        sound = np.abs(outputs).max() < LARGEST_OUTPUT and np.isfinite(twin.regularization)
-    return (twin, outputs) if sound else None
+    family = workbench.families[task.genes.family]
+    return family.train(task.genes, fold, rng, task.start, examples, check)

@@ -33,6 +33,11 @@ class Inputs:
             raise ValueError("A network's inputs do not fit together.")
 
     @classmethod
+    def plain(cls, columns: np.ndarray) -> Inputs:
+        no_cuts = np.empty(0, np.float32)
+        return cls(columns, columns[:0], no_cuts, no_cuts, columns[:0])
+
+    @classmethod
     def choose(cls, genes: Genes, fold: Fold) -> Inputs:
         source = fold.data.source
         allowed = np.ones(len(source), bool)
@@ -43,8 +48,7 @@ class Inputs:
             allowed &= np.isin(source, np.argsort(-worth, kind="stable")[: genes.max_columns])
         columns = np.flatnonzero(allowed).astype(np.int32)
         if not genes.n_cuts:
-            no_cuts = np.empty(0, np.float32)
-            return cls(columns, columns[:0], no_cuts, no_cuts, columns[:0])
+            return cls.plain(columns)
         survey = fold.survey
         rank = np.flatnonzero(allowed[survey.cut_column])[: genes.n_cuts]
         rank = rank[np.lexsort((survey.cut_edge[rank], survey.cut_column[rank]))]

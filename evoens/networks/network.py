@@ -72,6 +72,12 @@ class Network(ABC):
         """The encoded columns that the network reads."""
         return self.inputs.columns
 
+    @property
+    def input_weights(self) -> np.ndarray:
+        """(inputs, first units), with the gains: weights, or for Gaussians the inverse widths."""
+        first = np.exp(self.layers[1]) if self.radial else self.layers[0][:-1]
+        return first * np.exp(self.log_gains)[:, None]
+
     @cached_property
     def n_parameters(self) -> int:
         masks = self.connected

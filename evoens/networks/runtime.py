@@ -11,6 +11,8 @@ import numpy as np
 from numba.core.event import Listener, install_listener
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
+from evoens.networks.correcting import fit_correction
+from evoens.networks.correction import CORRECTION
 from evoens.networks.dataset import Dataset, Fold
 from evoens.networks.genes import Genes
 from evoens.networks.training import train
@@ -36,7 +38,10 @@ def load_kernels() -> None:
     fold = Fold.whole(data)
     with install_listener("numba:compile", _CompileNotice()):
         network = train(Genes("rbf", (2,), epochs=1, focus=1), fold, np.random.default_rng(0))
-        network.outputs(X, fold.test)
+        settings = dict(axes="columns", n_axes=1, power=2, steps=1)
+        genes, rng = Genes(CORRECTION, settings=settings), np.random.default_rng(0)
+        correction = fit_correction(genes, fold, rng, network, [(1, network)], lambda: None)
+        correction.outputs(X, fold.test)
 
 
 class _SingleThreadedBlas:

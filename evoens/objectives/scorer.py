@@ -21,7 +21,7 @@ MAX_OBJECTIVES = 6
 RESERVED = frozenset(
     {"id", "family", "widths", "generation", "operator", "members", "n_members", "n_twins"}
     | {"feasible", "threshold", "on_front", "weight", "seconds", "ensemble_error"}
-    | {"n_diverged", "n_undefined", "mean_error", "mean_n_parameters"}
+    | {"n_diverged", "n_undefined", "mean_error", "mean_n_parameters", "n_corrections"}
 )
 UNDEFINED = 1e30  # the violation of a candidate with a NaN or infinite value
 _MOST_PRICED_COLUMNS = 1000

@@ -50,9 +50,7 @@ def delete_connection(network: Model, rng: np.random.Generator) -> Model | None:
         return None
     masks = [mask.copy() for mask in network.masks]
     index = rng.integers(len(masks) - 1)
-    strength = np.abs(network.layers[index][:-1])
-    if index == 0:
-        strength *= np.exp(network.log_gains)[:, None]
+    strength = np.abs(network.layers[index][:-1] if index else network.input_weights)
     present = np.flatnonzero(masks[index][:-1])
     if len(present) < 2:
         return None

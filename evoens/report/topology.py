@@ -75,9 +75,7 @@ def plot_network(model: Any, id: int | None = None, *, ax: Axes | None = None) -
 
 def _links(network: Network) -> list[np.ndarray]:
     """Per layer (inputs, units): weights, or for Gaussians the inverse widths."""
-    first = np.exp(network.layers[1]) if network.radial else network.layers[0][:-1]
-    first = first * np.exp(network.log_gains)[:, None]
-    direct, ramps = np.split(first, [len(network.columns)])
+    direct, ramps = np.split(network.input_weights, [len(network.columns)])
     np.add.at(direct, network.inputs.cut_source, ramps)
     return [direct, *(layer[:-1] for layer in network.layers[1 + network.radial :])]
 

@@ -36,7 +36,7 @@ def to_scheme(algorithm: Any) -> Scheme:
             f"propose and survive, not {algorithm!r}."
         )
     scheme = Scheme()  # supplies what the object leaves out
-    for name in ("objectives", "n_generations", "start", "propose", "survive"):
+    for name in ("objectives", "n_generations", "corrects", "start", "propose", "survive"):
         setattr(scheme, name, getattr(given, name, getattr(scheme, name)))
     return scheme
 

@@ -29,6 +29,7 @@ class CNNE(Scheme):
     patience: int = 1  # additions that fail in a row before a member is frozen
 
     objectives = ("error", "correlation")
+    corrects = False
     n_generations = 30
 
     def __post_init__(self) -> None:

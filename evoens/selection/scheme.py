@@ -75,6 +75,7 @@ class Scheme:
 
     objectives: tuple[str, ...] = ("error", "correlation", "regularization")  # for "auto"
     n_generations: int | None = None  # for "auto"; None leaves it to the table's size
+    corrects = True  # whether corrections of the ensemble are bred beside its children
 
     def start(self, breeder: Breeder, size: int, rng: np.random.Generator) -> Sequence[Child]:
         """The first population."""

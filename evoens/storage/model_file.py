@@ -11,7 +11,8 @@ from zipfile import ZIP_STORED, ZipFile, ZipInfo
 from evoens.files import replacing
 from evoens.storage.codec import Reader, Writer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_READABLE = (1, 2)  # version 1 lacks only fields that have defaults
 MANIFEST, ARRAYS = "manifest.json", "arrays.bin"
 
 
@@ -29,13 +30,13 @@ def load_object(path: str | PathLike[str]) -> Any:
         try:
             archive = ZipFile(stream)
             manifest = json.loads(_read(archive, MANIFEST))
-            if (version := manifest["format_version"]) == FORMAT_VERSION:
+            if (version := manifest["format_version"]) in _READABLE:
                 return Reader(bytearray(_read(archive, ARRAYS))).decode(manifest["root"])
         except Exception as error:  # damage can surface as almost any exception
             cause = f"{type(error).__name__}: {error}"
             raise ValueError(f"{path} is damaged, or is not an evoens file ({cause}).") from error
     raise ValueError(
-        f"{path} has format version {version}, but this evoens reads version {FORMAT_VERSION}. "
+        f"{path} has format version {version}, but this evoens reads up to {FORMAT_VERSION}. "
         "Upgrade evoens to open a newer file."
     )
 

@@ -13,7 +13,10 @@ from evoens import __version__
 from evoens.data.target import Target
 from evoens.ensemble.ensemble import WeightedMean, WeightedSum
 from evoens.files import replacing
+from evoens.networks.correction import Correction
+from evoens.networks.inputs import Inputs
 from evoens.networks.kernels.passes import LOWEST_EXPONENT, SMOOTH_REACH
+from evoens.networks.kernels.shepard import FARTHEST
 from evoens.networks.links import PROBABILITY_FLOOR
 from evoens.networks.network import Network
 
@@ -24,6 +27,8 @@ try:
     from evoens.storage.onnx_graph import Graph, Tensor, side_by_side, total
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("ONNX export needs: pip install 'evoens[onnx]'") from error
+
+_CENTRES_AT_ONCE = 512  # a runtime holds rows times this many distances
 
 
 def export_onnx(model: Any, path: str | PathLike[str]) -> None:
@@ -41,6 +46,10 @@ def export_onnx(model: Any, path: str | PathLike[str]) -> None:
     members = [
         total(_network(twin, encoded, position) for twin in twins) / len(twins)
         for twins in ensemble.members
+    ]
+    members += [
+        total(_correction(twin, encoded, position) for twin in twins) / len(twins)
+        for twins in ensemble.corrections
     ]
     outputs = _join(ensemble, members, target)
     metadata = {}
@@ -72,7 +81,8 @@ def _exportable_ensemble(model: Any) -> Any:
             f"ONNX export covers weighted sums and means, not the rule "
             f"{type(ensemble.rule).__name__}. Fit with combiner='greedy' or 'mean'."
         )
-    if others := {twin.genes.family for twin in ensemble.models if not isinstance(twin, Network)}:
+    firsts = [twins[0] for twins in ensemble.members]
+    if others := {twin.genes.family for twin in firsts if not isinstance(twin, Network)}:
         raise ValueError(
             f"ONNX export covers RBF and MLP networks, but this ensemble also holds "
             f"{', '.join(sorted(others))}. Select a point without them, or fit without them."
@@ -80,13 +90,18 @@ def _exportable_ensemble(model: Any) -> Any:
     return ensemble
 
 
+def _inputs(inputs: Inputs, encoded: Tensor, position: np.ndarray) -> Tensor:
+    values = encoded.take(position[inputs.columns])
+    if not len(inputs.cut_source):
+        return values
+    ramps = (values.take(inputs.cut_source) - inputs.cut_centre) * inputs.cut_slope
+    return side_by_side([values, ramps.apply("Clip", -1, 1)])
+
+
 def _network(network: Network, encoded: Tensor, position: np.ndarray) -> Tensor:
     """(rows, outputs), as `kernels.passes.forward` computes them."""
     wiring = network.wiring
-    values = encoded.take(position[wiring.columns])
-    if len(wiring.cut_source):
-        ramps = (values.take(wiring.cut_source) - wiring.cut_centre) * wiring.cut_slope
-        values = side_by_side([values, ramps.apply("Clip", -1, 1)])
+    values = _inputs(network.inputs, encoded, position)
     if wiring.radial:
         values = side_by_side([values, values * values])
     weights = network.dense_weights
@@ -100,6 +115,32 @@ def _network(network: Network, encoded: Tensor, position: np.ndarray) -> Tensor:
         layer = layer.reshape(n_in + 1, n_out)
         values = values.apply("Gemm", layer[:-1], layer[-1])
     return values
+
+
+def _correction(correction: Correction, encoded: Tensor, position: np.ndarray) -> Tensor:
+    """(rows, outputs), as `kernels.shepard.interpolate` computes them.
+
+    The squared distance is expanded into a product, which takes float64 to keep near neighbours.
+    """
+    lens, graph = correction.lens, encoded.graph
+    points = _inputs(lens.inputs, encoded, position).apply(
+        "Gemm", lens.matrix[:-1], lens.matrix[-1]
+    )
+    points = points.cast(np.float64)
+    lengths = points.apply("ReduceSumSquare", axes=[1]) + 1
+    votes, parts = np.vstack([correction.residuals, correction.masses]).T, []
+    for start in range(0, len(votes), _CENTRES_AT_ONCE):
+        block = slice(start, start + _CENTRES_AT_ONCE)
+        centres = graph.constant(correction.centres[:, block]).cast(np.float64)
+        squares = np.square(correction.centres[:, block], dtype=np.float64).sum(axis=0)
+        far = (points.apply("Gemm", centres, squares, alpha=-2.0) + lengths).cast(np.float32)
+        closeness = inverse = far.apply("Min", FARTHEST).apply("Reciprocal")
+        for _ in range(correction.power - 1):
+            closeness *= inverse
+        parts.append(closeness.apply("MatMul", votes[block]))
+    above, below = np.split(np.arange(votes.shape[1]), [len(correction.residuals)])
+    sums = total(parts)
+    return sums.take(above) / (sums.take(below) + correction.floor)
 
 
 def _join(ensemble: Any, members: list[Tensor], target: Target) -> Tensor:

@@ -1,0 +1,117 @@
+"""Fits a correction to an ensemble's residuals on one fold's training rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from evoens.networks.correction import Correction, Lens
+from evoens.networks.dataset import Fold
+from evoens.networks.family import Model
+from evoens.networks.genes import Genes
+from evoens.networks.inputs import Inputs
+from evoens.networks.kernels.shepard import leave_one_out
+from evoens.networks.links import to_predictions
+from evoens.networks.network import Network
+
+_MOST_ROWS = 32_768  # that are looked at to find the worst
+_SAMPLE_ROWS, _NEIGHBOUR = 512, 8
+_REACH = 10.0  # the squared distance at which a new lens puts that neighbour
+_FLOOR = 3e-4  # at the start, as a share of that neighbour's closeness
+_WIDEST = 300.0  # deviation along an axis; beyond it float32 would blur the nearest neighbours
+
+
+def fit_correction(
+    genes: Genes,
+    fold: Fold,
+    rng: np.random.Generator,
+    donor: Network,
+    team: Sequence[tuple[float, Model]],
+    check: Callable[[], None],
+) -> Correction:
+    """`team` is the ensemble as (weight, member). The lens starts from what `donor` learnt."""
+    data, settings = fold.data, genes.settings
+    rows = rng.permutation(fold.train)[:_MOST_ROWS]
+    sample = rows[:_SAMPLE_ROWS]
+    outputs = np.zeros((data.targets.shape[1], len(rows)), np.float32)
+    for weight, member in team:
+        check()
+        outputs += np.float32(weight) * member.outputs(data.X, rows)
+    if data.n_classes:  # on its training rows an ensemble is surer than it will be on new ones
+        outputs = to_predictions(outputs * settings["doubt"], True).T[-len(outputs) :]
+    residuals = (data.targets[rows].T - outputs) * data.weight[rows]
+    worst = np.argsort(-np.square(residuals).sum(axis=0), kind="stable")[: genes.widths[0]]
+    rows, residuals = rows[worst], residuals[:, worst]
+    choose = _hidden_lens if settings["axes"] == "hidden" else _column_lens
+    lens = _in_focus(choose(donor, data.X, sample, settings["n_axes"]), data.X, rows)
+    floor = _FLOOR * (1 + _REACH) ** -settings["power"]
+    weights = None if data.n_classes else data.weight[rows]
+    correction = Correction(genes, lens, lens.project(data.X, rows), residuals, weights, floor)
+    if not settings["steps"]:
+        return correction
+    *factors, floor_factor = _trained_factors(correction, rng, check).tolist()
+    lens = lens.scaled(factors)
+    centres = lens.project(data.X, rows)
+    return replace(correction, lens=lens, centres=centres, floor=max(floor * floor_factor, 1e-20))
+
+
+def _hidden_lens(network: Network, X: np.ndarray, sample: np.ndarray, n_axes: int) -> Lens:
+    """The principal axes of what an MLP's first layer sees."""
+    weights = network.input_weights
+    seen = Lens(network.inputs, np.pad(weights, ((0, 1), (0, 0)))).project(X, sample)
+    mean = seen.mean(axis=1)
+    seen -= mean[:, None]
+    axes = np.linalg.eigh(seen @ seen.T)[1][:, ::-1][:, : min(n_axes, len(weights))]
+    return Lens(network.inputs, np.vstack([weights, -mean]) @ axes)
+
+
+def _column_lens(network: Network, X: np.ndarray, sample: np.ndarray, n_axes: int) -> Lens:
+    """The columns that move a network most, directly or through its ramps."""
+    inputs, n_columns = network.inputs, len(network.columns)
+    variance = inputs.values(X[sample]).var(axis=0)
+    effect = variance * np.square(network.input_weights).sum(axis=1)
+    effect = effect[:n_columns] + np.bincount(inputs.cut_source, effect[n_columns:], n_columns)
+    chosen = np.sort(np.argsort(-effect, kind="stable")[:n_axes])
+    scales = effect[chosen] ** 0.25 / (np.sqrt(variance[chosen]) + 0.05)
+    matrix = np.eye(len(chosen) + 1, len(chosen)) * scales
+    return Lens(Inputs.plain(network.columns[chosen]), matrix.astype(np.float32))
+
+
+def _in_focus(lens: Lens, X: np.ndarray, rows: np.ndarray) -> Lens:
+    """Scaled so that a typical centre has a few others within reach."""
+    centres = lens.project(X, rows).T
+    distances = cdist(centres[:: len(rows) // 32 + 1], centres, "sqeuclidean")
+    rank = min(_NEIGHBOUR, len(rows) - 1)
+    typical = np.median(np.partition(distances, rank, axis=1)[:, rank])
+    return lens.scaled(np.sqrt(_REACH / (typical + 1e-4 * distances.mean() / 2 + 1e-12)))
+
+
+def _trained_factors(
+    correction: Correction, rng: np.random.Generator, check: Callable[[], None]
+) -> np.ndarray:
+    """Factors on the lens's axes and on the floor, found by Adam on their logs.
+
+    They maximise the correlation between each centre's residual and what the other centres
+    predict for it, as cascade correlation does for a new unit (Fahlman and Lebiere, 1990).
+    """
+    genes, start, n_steps = correction.genes, correction.basis, correction.genes.settings["steps"]
+    basis = replace(correction).basis  # a copy to write in
+    highest = np.append(np.log(_WIDEST / (start.centres.std(axis=1) + 1e-6)), np.inf)
+    logs, first, second = np.zeros((3, len(highest)))
+    paces, fit, strength = np.append(np.ones(len(logs) - 1), 2), np.zeros(2), 0.3
+    for step in range(1, n_steps + 1):
+        check()
+        np.multiply(start.centres, np.exp(logs[:-1, None], dtype=np.float32), out=basis.centres)
+        basis = basis._replace(floor=np.float32(correction.floor * np.exp(logs[-1])))
+        n_centres, slopes = correction.centres.shape[1], np.zeros(len(logs))
+        left_out = rng.choice(n_centres, min(genes.batch_size, n_centres), replace=False)
+        fit = 0.8 * fit + leave_one_out(slopes, left_out, strength, basis)
+        strength = float(np.clip(fit[0] / (fit[1] + 1e-30), 0.1, 1.5))
+        first, second = 0.7 * first + 0.3 * slopes, 0.9 * second + 0.1 * slopes**2
+        move = first / (1 - 0.7**step) / np.sqrt(second / (1 - 0.9**step) + 1e-30)
+        rate = genes.learning_rate * (1 - (step - 1) / n_steps)
+        logs = np.minimum(logs + rate * paces * move, highest)
+    return np.exp(np.append(logs[: correction.lens.n_axes], logs[-1]))

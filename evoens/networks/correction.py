@@ -1,0 +1,112 @@
+"""A normalised RBF network that predicts what an ensemble gets wrong near its training rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from evoens.networks.genes import Genes
+from evoens.networks.inputs import Inputs
+from evoens.networks.kernels.passes import aligned_ones, run_rows
+from evoens.networks.kernels.shepard import AXIS_BLOCK, Basis, interpolate
+
+CORRECTION = "correction"  # its name as a family and as an operator
+_CENTRE_BLOCK = 16  # keeps every row of an array on a cache line
+
+
+@dataclass(frozen=True, eq=False)
+class Lens:
+    """The linear map from inputs to the axes along which distance is measured."""
+
+    inputs: Inputs
+    matrix: np.ndarray  # float32 (inputs + 1, axes), with the shift in its last row
+
+    def __post_init__(self) -> None:
+        if self.matrix.ndim != 2 or len(self.matrix) != len(self.inputs) + 1 or not self.n_axes:
+            raise ValueError("A lens does not fit its inputs.")
+
+    @property
+    def n_axes(self) -> int:
+        return self.matrix.shape[1]
+
+    def scaled(self, factors: Any) -> Lens:
+        return replace(self, matrix=(self.matrix * factors).astype(np.float32))
+
+    @cached_property
+    def _wiring(self) -> Any:
+        return self.inputs.wiring(False, [self.n_axes])
+
+    def project(self, X: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """(axes, rows) for the encoded X[rows]."""
+        if self.inputs.columns[-1] >= X.shape[1]:
+            raise ValueError(f"The lens reads more than the {X.shape[1]} encoded columns.")
+        out = np.empty((self.n_axes, len(rows)), np.float32)
+        weights = np.ascontiguousarray(self.matrix, np.float32).ravel()
+        run_rows(out, np.ascontiguousarray(X, np.float32), rows, weights, self._wiring)
+        return out
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """Its output is a mean of the residuals at the centres, weighted by closeness.
+
+    For classes it is divided by the mean absolute residual. That makes it a vote from -1 to 1 on
+    each logit, in which a centre counts as much as the ensemble doubted it.
+    """
+
+    genes: Genes
+    lens: Lens
+    centres: np.ndarray  # float32 (axes, centres): training rows, through the lens
+    residuals: np.ndarray  # float32 (outputs, centres), times the row's weight
+    weights: np.ndarray | None  # float32 (centres,): the rows' weights; None for classes
+    floor: float  # the total closeness below which the output fades to zero
+
+    regularization = 0.0  # its output weights are not trained
+
+    def __post_init__(self) -> None:
+        # Kernels check no bounds, and arrays may come from a file.
+        n_centres = self.residuals.shape[-1]
+        fitting = self.residuals.ndim == 2 and self.centres.shape == (self.lens.n_axes, n_centres)
+        fitting &= self.weights is None or self.weights.shape == (n_centres,)
+        if not (fitting and n_centres and self.floor > 0 and self.power in (2, 3, 4)):
+            raise ValueError("The arrays of a correction do not fit together.")
+
+    @property
+    def power(self) -> int:
+        return int(self.genes.settings["power"])
+
+    @property
+    def columns(self) -> np.ndarray:
+        return self.lens.inputs.columns
+
+    @cached_property
+    def n_parameters(self) -> int:
+        lens = np.count_nonzero(self.lens.matrix) + 2 * len(self.lens.inputs.cut_source)
+        return int(lens) + self.centres.size + self.residuals.size
+
+    @property
+    def masses(self) -> np.ndarray:
+        return np.abs(self.residuals) if self.weights is None else self.weights[None]
+
+    @cached_property
+    def basis(self) -> Basis:
+        """As the kernels take it. The padding has no mass."""
+        n_outputs, n_centres = self.residuals.shape
+        n_axes = self.lens.n_axes + -self.lens.n_axes % AXIS_BLOCK
+        block = aligned_ones(n_axes + 2 * n_outputs, n_centres + -n_centres % _CENTRE_BLOCK)
+        block[:] = 0
+        centres, residuals, masses = np.split(block, [n_axes, n_axes + n_outputs])
+        centres[: self.lens.n_axes, :n_centres] = self.centres
+        residuals[:, :n_centres], masses[:, :n_centres] = self.residuals, self.masses
+        return Basis(centres, residuals, masses, self.power, np.float32(self.floor))
+
+    def outputs(self, X: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        out = np.empty((len(self.residuals), len(rows)), np.float32)
+        interpolate(out, self.lens.project(X, rows), self.basis)
+        return out
+
+    def with_genes(self, **changes: Any) -> Self:
+        return replace(self, genes=replace(self.genes, **changes))

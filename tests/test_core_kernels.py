@@ -102,18 +102,20 @@ def test_exp_matches_numpy():
 
 
 @pytest.mark.parametrize("n_classes", [0, 3])
-@pytest.mark.parametrize(("family", "widths"), [*SHAPES, ("mlp", (37, 1)), ("rbf", (1,))])
+@pytest.mark.parametrize(("family", "widths"), [*SHAPES, ("mlp", (37, 1)), ("rbf", (1,)), ("rbf", (99,))])
 def test_forward_pass_matches_the_definition_whatever_the_batch(family, widths, n_classes):
     fold = encoded_fold(n_classes, n_rows=131)
     net, X = shaken(network(family, widths, fold, excluded=(2,))), fold.data.X
     assert len(net.inputs.cut_source) and 2 not in net.columns
     found = net.outputs(X, fold.test)
     assert_allclose(found.T, outputs(net, net.flatten(), X), atol=2e-4)
-    assert_array_equal(net.outputs(X, fold.test[130:]), found[:, 130:])
+    for size in (1, 2):
+        parts = [net.outputs(X, fold.test[at : at + size]) for at in range(0, 131, size)]
+        assert_array_equal(np.hstack(parts), found)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
-@pytest.mark.parametrize(("family", "widths"), SHAPES)
+@pytest.mark.parametrize(("family", "widths"), [*SHAPES, ("mlp", (33, 37))])
 def test_gradients_match_finite_differences(family, widths, n_classes):
     fold = encoded_fold(n_classes)
     net = shaken(network(family, widths, fold))

@@ -221,9 +221,12 @@ def descend(
         aligned_ones(wiring.sizes[-1] + 1, width),
         aligned_ones(n_members + 1, n_weights),
         aligned_ones(1, n_parameters),
+        aligned_ones(1, n_values * width),
     )
-    batch = np.empty(width, np.int32)
-    _steps(optimiser, wiring, examples, rates, batch, batch_size, scratch)
+    batch, counting = np.empty(width, np.int32), np.empty(n_values, np.int32)
+    for i in range(n_values):
+        counting[i] = i
+    _steps(optimiser, wiring, examples, rates, batch, batch_size, counting, scratch)
 
 
 @inner_kernel
@@ -234,9 +237,10 @@ def _steps(
     rates: np.ndarray,
     batch: np.ndarray,
     batch_size: int,
+    counting: np.ndarray,
     scratch: tuple[np.ndarray, ...],
 ) -> None:
-    values, slopes, deltas, team, weights, gradients = scratch
+    values, slopes, deltas, team, weights, gradients, spare = scratch
     n_members, n_values, n_outputs = len(weights) - 1, len(deltas), wiring.sizes[-1]
     width, counters, gradient = len(batch), optimiser.counters, gradients[0]
     for rate in rates:
@@ -269,7 +273,7 @@ def _steps(
             outputs, dense = own[n_values - n_outputs :], weights[n_members]
             apply_link(outputs, examples.link, team[n_outputs])
             _loss_slope(deltas[n_values - n_outputs :], outputs, team, batch[:batch_size], examples)
-            backward(dense, deltas, own, slopes[at:], weights[member], wiring.sizes)
+            backward(dense, deltas, own, slopes[at:], weights[member], wiring.sizes, spare[0], counting)
             from_dense(gradient, dense, optimiser.parameters[member], weights[member], wiring)
             _adam(optimiser, member, gradient, rate)
             log_gains = optimiser.parameters[member]

@@ -144,15 +144,30 @@ def backward(
     slopes: np.ndarray,
     weights: np.ndarray,
     sizes: np.ndarray,
+    spare: np.ndarray,
+    counting: np.ndarray,
 ) -> None:
-    """From the loss's derivative in the last rows of `deltas` to the gradient of `weights`."""
-    at, offset = len(values) - sizes[-1], len(weights)
+    """From the loss's derivative in the last rows of `deltas` to the gradient of `weights`.
+
+    `spare` is flat scratch as large as `deltas`, and `counting` is 0, 1, 2, ... in int32.
+    """
+    at, offset, width = len(values) - sizes[-1], len(weights), values.shape[1]
     for layer in range(len(sizes) - 2, -1, -1):
         n_in, n_out = sizes[layer] + 1, sizes[layer + 1]
         above = deltas[at : at + n_out]
         at, offset = at - n_in, offset - n_in * n_out
         out = gradient[offset : offset + n_in * n_out].reshape(n_in, n_out)
-        row_dots(out, values[at : at + n_in], above)
+        # Each dot product ends in a sum across a vector. For a short batch and a large layer it
+        # is cheaper to transpose the deltas and take a plain product.
+        if width <= 2 * ROW_BLOCK and min(n_in, n_out) >= ROW_BLOCK:
+            turned = spare[: width * n_out].reshape(width, n_out)
+            for done in range(0, n_out, SQUARE):
+                unit = min(done, n_out - SQUARE)
+                for row in range(0, width, SQUARE):
+                    transpose_tile(turned, above, counting, row, row, unit)  # type: ignore[call-arg]
+            multiply(out, values[at : at + n_in], turned)
+        else:
+            row_dots(out, values[at : at + n_in], above)
         if layer > 0:
             matrix = weights[offset : offset + (n_in - 1) * n_out].reshape(n_in - 1, n_out)
             multiply(deltas[at:], matrix[::1], above)
@@ -178,11 +193,38 @@ def run_block(
     forward(values, values[:0], weights[:0], weights, wiring)
 
 
+@inner_kernel
+def _run_alone(values: np.ndarray, row: np.ndarray, weights: np.ndarray, wiring: Wiring) -> None:
+    """`forward` for one row, along the units. It adds in the same order, and so rounds alike."""
+    flat, sizes, at, offset = values.reshape(-1), wiring.sizes, 0, 0
+    for place in range(len(wiring.columns)):
+        flat[place] = row[wiring.columns[place]]
+    derive_inputs(values, wiring)
+    for layer in range(len(sizes) - 1):
+        n_in, n_out = sizes[layer] + 1, sizes[layer + 1]
+        sums = flat[at + n_in : at + n_in + n_out]
+        for unit in range(n_out):
+            sums[unit] = 0
+        for source in range(n_in):
+            value, links = flat[at + source], weights[offset + source * n_out :]
+            for unit in range(n_out):
+                sums[unit] += value * links[unit]
+        at, offset = at + n_in, offset + n_in * n_out
+        if layer < len(sizes) - 2:
+            _activate(sums, flat[:0], flat[:0], wiring.radial)
+
+
 @kernel
 def run_rows(
     out: np.ndarray, X: np.ndarray, rows: np.ndarray, weights: np.ndarray, wiring: Wiring
 ) -> None:
     """Write the outputs for X[rows] to out (outputs, rows)."""
+    if len(rows) == 1:
+        values = aligned_ones(count_values(wiring.sizes), 1)
+        _run_alone(values, X[rows[0]], weights, wiring)
+        for output in range(len(out)):
+            out[output, 0] = values[len(values) - len(out) + output, 0]
+        return
     width = ROW_BLOCK if len(rows) <= ROW_BLOCK else _PREDICT_BLOCK
     values = aligned_ones(count_values(wiring.sizes), width)
     batch = np.empty(width, np.int32)

@@ -180,9 +180,10 @@ def transpose_tile(
 
 @inner_kernel
 def multiply(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
-    """out[:m] = left (m, k) @ right[:k], whose width is a multiple of ROW_BLOCK."""
+    """out[:m] = left (m, k) @ right[:k], whose width is at least ROW_BLOCK."""
     n_units = left.shape[0]
-    for start in range(0, right.shape[1], 2 * LANES):
+    for done in range(0, right.shape[1], 2 * LANES):
+        start = min(done, right.shape[1] - 2 * LANES)  # the last tile overlaps the one before
         for unit in range(0, n_units, TILE_UNITS):
             if n_units - unit > 2:
                 _full_tile(out, left, right, unit, start)

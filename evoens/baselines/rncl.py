@@ -115,7 +115,8 @@ def weight_jacobian(
     gather(values, X, batch, wiring.columns)
     forward(values, slopes, weights[:0], weights, wiring)
     deltas[-len(directions) :, : len(rows)] = directions
-    backward(np.empty_like(weights), deltas, values, slopes, weights, wiring.sizes)
+    scratch = np.empty(deltas.size, np.float32), np.arange(len(deltas), dtype=np.int32)
+    backward(np.empty_like(weights), deltas, values, slopes, weights, wiring.sizes, *scratch)
     values[: len(network.log_gains)] *= np.exp(network.log_gains)[:, None]
     blocks, at = [], 0
     for n_in, n_out in (layer.shape for layer in network.layers):

@@ -11,24 +11,53 @@ import pandas as pd
 import torch
 from common import best_seconds, evolved, load_table, parser, show, split
 
+from evoens.networks.correction import Correction
 from evoens.networks.kernels.passes import LOWEST_EXPONENT
 
-TABLES = ["credit-g", "phoneme", "spambase", "california-housing"]
+TABLES = ["credit-g", "phoneme", "spambase", "california-housing", "letter"]
 BATCH, CHUNK = 50_000, 2048  # PyTorch is quickest in chunks that stay in cache
+
+
+def reader(inputs):
+    columns, sources = torch.tensor(inputs.columns), torch.tensor(inputs.columns[inputs.cut_source])
+    centre, slope = torch.tensor(inputs.cut_centre), torch.tensor(inputs.cut_slope)
+
+    def read(X):
+        ramps = X.index_select(1, sources).sub_(centre).mul_(slope).clamp_(-1, 1)
+        return torch.cat([X.index_select(1, columns), ramps], 1)
+
+    return read
+
+
+def correction_in_torch(correction):
+    """Distances come from one float32 product: less exact than evoens's, but PyTorch's quickest."""
+    read, lens = reader(correction.lens.inputs), torch.tensor(correction.lens.matrix)
+    centres, n_outputs = torch.tensor(correction.centres), len(correction.residuals)
+    centres = torch.cat([-2 * centres, torch.ones_like(centres[:1])]), (centres**2).sum(0) + 1
+    votes = torch.tensor(np.vstack([correction.residuals, correction.masses]).T)
+
+    def run(X):
+        points = torch.addmm(lens[-1], read(X), lens[:-1])
+        points = torch.cat([points, (points**2).sum(1, keepdim=True)], 1)
+        near = (torch.addmm(centres[1], part, centres[0]) for part in points.split(128))
+        sums = torch.cat([far.reciprocal_().pow_(correction.power) @ votes for far in near])
+        return sums[:, :n_outputs] / (sums[:, n_outputs:] + correction.floor)
+
+    return run
 
 
 def in_torch(network):
     """The same layers, with PyTorch's own fused GELU for our near-GELU."""
+    if isinstance(network, Correction):
+        return correction_in_torch(network)
     wiring, flat, layers = network.wiring, torch.tensor(network.dense_weights), []
     for n_in, n_out in zip(wiring.sizes, wiring.sizes[1:], strict=False):
         layer, flat = flat[: (n_in + 1) * n_out].view(n_in + 1, n_out), flat[(n_in + 1) * n_out :]
         layers.append((layer[-1], layer[:-1]))
-    columns, sources = torch.tensor(wiring.columns), torch.tensor(wiring.columns[wiring.cut_source])
-    centre, slope = torch.tensor(wiring.cut_centre), torch.tensor(wiring.cut_slope)
+    read = reader(network.inputs)
 
     def run(X):
-        ramps = X.index_select(1, sources).sub_(centre).mul_(slope).clamp_(-1, 1)
-        values = torch.cat([X.index_select(1, columns), ramps], 1)
+        values = read(X)
         values = torch.cat([values, values * values], 1) if network.radial else values
         for bias, weights in layers[:-1]:
             values = torch.addmm(bias, values, weights)

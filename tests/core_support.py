@@ -35,11 +35,11 @@ def people(n_rows=120, seed=0):
     return X, np.where(score > 0.8, "yes", "no"), pd.DataFrame({"sex": sex})
 
 
-def villages(n_rows=600, n_classes=0, seed=0):
-    """Houses in 60 villages, each with its own price level: too fine a map for small networks."""
+def villages(n_rows=4000, n_classes=0, seed=0):
+    """Houses in 600 villages, each with its own price level: too fine a map for small networks."""
     world, rng = np.random.default_rng(0), np.random.default_rng(seed + 1)
-    places, levels = world.normal(size=(60, 2)), world.normal(size=60)
-    village = rng.integers(60, size=n_rows)
+    places, levels = world.normal(size=(600, 2)), world.normal(size=600)
+    village = rng.integers(600, size=n_rows)
     X = pd.DataFrame(places[village] + rng.normal(0, 0.003, (n_rows, 2)), columns=["east", "north"])
     X["area"], X["kind"] = rng.normal(size=n_rows), rng.choice(["flat", "house"], n_rows)
     price = (levels[village] + X["area"] / 2 + rng.normal(0, 0.2, n_rows)).to_numpy()

@@ -14,7 +14,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 
 from evoens import load
 from evoens.ensemble.linear import LinearFit, choose_corrections
-from evoens.networks.correcting import fit_correction
+from evoens.networks.correcting import _centres, fit_correction
 from evoens.networks.correction import CORRECTION
 from evoens.networks.dataset import Fold
 from evoens.networks.genes import Genes
@@ -78,6 +78,14 @@ def test_a_twin_reads_no_target_of_its_test_fold(axes):
     assert np.array_equal(first.outputs(data.X, test), second.outputs(data.X, test))
 
 
+def test_the_sampled_centres_of_classes_carry_the_same_vote_on_average():
+    rng = np.random.default_rng(0)
+    residuals = np.where(np.arange(200) < 20, 0.9, -0.1)[None].astype(np.float32)
+    votes = [_centres(residuals, 30, True, rng)[1] for _ in range(3000)]
+    assert np.mean([vote.sum() for vote in votes]) == approx(0, abs=0.5)
+    assert np.mean([np.abs(vote).sum() for vote in votes]) == approx(36, rel=0.02)
+
+
 def test_arrays_that_do_not_fit_are_refused():
     fitted = correction_on(encoded_fold(0))
     for name in ("centres", "residuals", "weights"):
@@ -129,7 +137,7 @@ def test_only_corrections_that_help_are_kept_the_best_first(n_classes):
 
 @cache
 def corrected(n_classes):
-    return (classifier if n_classes else regressor)(n_generations=2).fit(*villages(600, n_classes))
+    return (classifier if n_classes else regressor)(n_generations=2).fit(*villages(4000, n_classes))
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
@@ -151,7 +159,7 @@ def test_corrections_lower_the_loss_on_new_rows(n_classes):
 
 
 def test_a_corrected_run_resumes_exactly_from_a_file_on_any_number_of_threads(tmp_path):
-    X, y = villages(600, 3)
+    X, y = villages(4000, 3)
     classifier(n_generations=1).fit(X, y).save(tmp_path / "model")
     resumed = load(tmp_path / "model")
     assert resumed.ensemble_.corrections
@@ -191,8 +199,8 @@ def test_a_correction_counts_towards_the_constraints():
 
 
 def test_light_rows_count_little():
-    X, y = villages(1200)
-    wrong = np.arange(1200) % 2 == 0
+    X, y = villages(8000)
+    wrong = np.arange(8000) % 2 == 0
     model = regressor().fit(X, y + 5 * wrong, sample_weight=np.where(wrong, 1e-6, 1))
     X_new, y_new = villages(500, seed=1)
     assert model.ensemble_.corrections

@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from evoens.networks.kernels.descent import BETA1, BETA2, EPSILON
 from evoens.networks.kernels.passes import SMOOTH_REACH, exp32
 from evoens.networks.kernels.products import ROW_BLOCK, multiply, row_dots
-from evoens.networks.links import Truth
+from evoens.networks.links import SMOOTHED_ROWS, Truth
 from evoens.networks.ridge import fit_output_layer
 from evoens.networks.training import Trainer
 
@@ -102,7 +102,9 @@ def test_exp_matches_numpy():
 
 
 @pytest.mark.parametrize("n_classes", [0, 3])
-@pytest.mark.parametrize(("family", "widths"), [*SHAPES, ("mlp", (37, 1)), ("rbf", (1,)), ("rbf", (99,))])
+@pytest.mark.parametrize(
+    ("family", "widths"), [*SHAPES, ("mlp", (37, 1)), ("rbf", (1,)), ("rbf", (99,))]
+)
 def test_forward_pass_matches_the_definition_whatever_the_batch(family, widths, n_classes):
     fold = encoded_fold(n_classes, n_rows=131)
     net, X = shaken(network(family, widths, fold, excluded=(2,))), fold.data.X
@@ -199,3 +201,22 @@ def test_temperature_is_near_the_optimum(factor):
     best = minimize_scalar(lambda s: row_losses(logits.T * s, targets, 3).mean(), bounds=(0, 9)).x
     truth = Truth(y, np.full(4000, 1 / 4000, np.float32), 3)
     assert truth.best_scale(logits) == pytest.approx(best, rel=0.05)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_temperature_smooths_the_labels_where_no_row_is_wrong(n_classes):
+    y = np.arange(30) % n_classes
+    logits = (np.eye(n_classes)[y] * 9).astype(np.float32)
+    targets = np.eye(n_classes)[y] * (1 - SMOOTHED_ROWS / 30) + SMOOTHED_ROWS / 30 / n_classes
+    best = minimize_scalar(lambda s: row_losses(logits * s, targets, 3).mean(), bounds=(0, 9)).x
+    outputs = logits.T if n_classes > 2 else logits.T[1:] - logits.T[:1]
+    truth = Truth(y, np.full(30, 1 / 30, np.float32), n_classes)
+    assert truth.best_scale(outputs) == pytest.approx(best, rel=0.15)
+
+
+def test_the_scale_of_values_is_the_least_squares_slope():
+    outputs, noise = np.random.default_rng(0).standard_normal((2, 1, 4000), np.float32)
+    y = (1.3 * outputs + noise)[0]
+    slope = np.linalg.lstsq(outputs.T, y)[0][0]
+    truth = Truth(y, np.full(4000, 1 / 4000, np.float32), 0)
+    assert truth.best_scale(outputs) == pytest.approx(slope, rel=1e-3)

@@ -149,7 +149,7 @@ def test_a_missing_extra_is_named():
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 def test_corrections_export(n_classes, tmp_path):
     kind = EvoEnsembleClassifier if n_classes else EvoEnsembleRegressor
-    X, y = villages(1200, n_classes)
+    X, y = villages(4000, n_classes)
     model = kind(**QUICK).fit(X, y)
     assert model.ensemble_.corrections
     export_onnx(model, path := tmp_path / "model.onnx")

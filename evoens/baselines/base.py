@@ -16,7 +16,7 @@ from evoens.estimators.base import TableEstimator
 from evoens.networks.dataset import Dataset
 from evoens.networks.genes import Genes
 from evoens.networks.links import to_predictions
-from evoens.networks.priors import standard_batch_size, standard_epochs
+from evoens.networks.priors import standard_batch_size
 from evoens.networks.runtime import load_kernels, single_threaded_blas
 
 AUTO = StrOptions({"auto"})
@@ -131,7 +131,7 @@ def network_genes(
     return Genes(
         family,
         tuple(widths.tolist()),
-        epochs=standard_epochs(n_rows) / 2 if epochs == "auto" else float(epochs),
+        epochs=min(1100 / n_rows**0.5, 50.0) if epochs == "auto" else float(epochs),
         batch_size=standard_batch_size(n_rows) if batch_size == "auto" else int(batch_size),
         **defaults | others,
     )

@@ -122,7 +122,8 @@ class SemiNCL(Baseline):
             trainer.run(examples, fold.train, trainer.schedule(len(X), genes.epochs))
             members = trainer.networks
         truth = Truth(data.y, data.weight / n_labelled, data.n_classes)
-        scale = truth.best_scale(mean_outputs(tuple(members), data.X), start=2.0)
+        outputs = mean_outputs(tuple(members), data.X)
+        scale = 2 * truth.best_scale(2 * outputs) if data.n_classes else 1.0
         self.members_ = tuple(_with_output(m, m.layers[2] * scale) for m in members)  # to logits
         self.rule_ = WeightedSum(equal_weights(self.n_members))
 

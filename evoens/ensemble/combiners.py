@@ -35,7 +35,7 @@ class Combiner:
 
 def calibrated_sum(evidence: Evidence) -> Rule:
     rule = WeightedSum((evidence.shares * evidence.scales).astype(np.float32))
-    if not evidence.truth.n_classes or len(evidence.outputs) == 1:
+    if len(evidence.outputs) == 1:
         return rule
     scale = evidence.truth.best_scale(rule.combine(evidence.outputs, evidence.X))
     return WeightedSum(rule.weights * np.float32(scale))

@@ -12,6 +12,7 @@ from pymoo.core.problem import Problem
 from evoens.ensemble.combiners import Combiner
 from evoens.ensemble.ensemble import Ensemble, WeightedSum
 from evoens.ensemble.individual import Individual, OutOfFold
+from evoens.ensemble.linear import MAX_CORRECTIONS
 from evoens.objectives.candidate import Peers
 from evoens.objectives.pareto import farthest_points, normalised, pareto_ranks
 from evoens.objectives.scorer import Scorer, Scores
@@ -141,7 +142,7 @@ class FrontSearch:
         scores = self._gather(range(len(self._scores)))
         ranked = [self._ensembles[at] for at in _by_merit(scores)]
         few = next((each for each in ranked if len(each.members) <= 2), ranked[0])
-        for plain, most in ((ranked[0], None), (few, 1)):
+        for plain, most in ((ranked[0], MAX_CORRECTIONS), (few, 1)):
             assert isinstance(plain.rule, WeightedSum)
             members = self._members(plain)
             rule, chosen = self.out_of_fold.corrected(plain.rule, members, self.corrections, most)

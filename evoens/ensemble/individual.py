@@ -11,7 +11,7 @@ import numpy as np
 from evoens.ensemble.combiners import Combiner, Evidence
 from evoens.ensemble.ensemble import WeightedSum
 from evoens.ensemble.greedy import greedy_weights
-from evoens.ensemble.linear import choose_corrections
+from evoens.ensemble.linear import MAX_CORRECTIONS, choose_corrections
 from evoens.networks.dataset import Fold
 from evoens.networks.family import Model
 from evoens.networks.genes import Genes
@@ -82,7 +82,7 @@ class OutOfFold:
         rule: WeightedSum,
         members: Sequence[Individual],
         offers: Sequence[Individual],
-        most: int | None = None,
+        most: int = MAX_CORRECTIONS,
     ) -> tuple[WeightedSum, list[Individual]]:
         """The corrections worth adding to an ensemble, and its rule with theirs at the end."""
         outputs = rule.combine((self[each] for each in members), self.X)

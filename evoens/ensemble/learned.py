@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 MAX_ROWS = 8192  # a rule is refitted for every candidate ensemble, so it reads only this many
 MAX_REGIONS, MIN_NEIGHBOURS = 128, 30
-STACKING_PRIOR = 4.0  # pulls the weights towards the plain mean, as firmly as a few rows would
+STACKING_PRIOR = 4.0  # in rows, towards the plain mean
 
 
 def stacking(evidence: Evidence) -> WeightedSum:

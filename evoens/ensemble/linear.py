@@ -10,7 +10,6 @@ from scipy.optimize import nnls
 
 from evoens.networks.links import Truth, to_predictions
 
-PRIOR = 1.0  # pulls the weights towards their start, as firmly as so many rows would
 MAX_CORRECTIONS = 2
 _LEAST_NATS, _LEAST_SHARE = 1.0, 1e-3  # of the loss: what a correction must save to be kept
 _MAX_CELLS = 250_000  # rows times outputs
@@ -23,7 +22,7 @@ class LinearFit:
     stack: np.ndarray  # (members, outputs, rows)
     truth: Truth
     start: np.ndarray
-    prior: float
+    prior: float  # pulls the weights towards `start`, as firmly as so many rows would
 
     def solve(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """From a first guess to the best weights, the loss's Hessian there, and the loss."""
@@ -53,7 +52,8 @@ class LinearFit:
         return np.tensordot(weights.astype(np.float32), self.stack, 1)
 
     def _loss(self, weights: np.ndarray) -> float:
-        return float(self.truth.loss(self._outputs(weights)))
+        outputs = self._outputs(weights)
+        return float(self.truth.loss(outputs) + self.truth.caution(outputs))
 
     def _derivatives(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         stack, truth = self.stack, self.truth
@@ -67,25 +67,26 @@ class LinearFit:
         means = weighted.sum(axis=1)
         weighted *= truth.weight
         hessian = weighted.reshape(flat.shape) @ flat.T - (means * truth.weight) @ means.T
-        return (flat @ ((chances - hits) * truth.weight).ravel()).astype(float), hessian.astype(
-            float
-        )
+        slope = flat @ ((chances - hits) * truth.weight).ravel() + truth.caution(stack)
+        return slope.astype(float), hessian.astype(float)
 
 
 def choose_corrections(
-    outputs: np.ndarray, corrections: Sequence[np.ndarray], truth: Truth, most: int | None = None
+    outputs: np.ndarray,
+    corrections: Sequence[np.ndarray],
+    truth: Truth,
+    most: int = MAX_CORRECTIONS,
 ) -> tuple[list[int], np.ndarray]:
     """The positions of those worth keeping, the most useful first, and the weights for a sum.
 
     The first weight is that of the ensemble's own `outputs`.
     """
-    most = most or MAX_CORRECTIONS
     rows = slice(None, None, -(-outputs.size // _MAX_CELLS))
     stack, truth = np.stack([each[:, rows] for each in (outputs, *corrections)]), truth.subset(rows)
     kept = np.arange(len(stack))
     weights = start = (kept == 0).astype(float)
     while len(kept) > 1:
-        weights, hessian, loss = LinearFit(stack[kept], truth, start[kept], PRIOR).solve(weights)
+        weights, hessian, loss = LinearFit(stack[kept], truth, start[kept], 1.0).solve(weights)
         # Wald's estimate of what the loss would rise by without each.
         worth = (weights**2 / np.linalg.inv(hessian).diagonal() / 2)[1:]
         if len(worth) <= most and worth.min() > max(_LEAST_NATS, _LEAST_SHARE * loss):

@@ -12,7 +12,7 @@ _SECONDS_AFTER_STOP = 0.3
 
 def population_size(n_families: int) -> int:
     """The size for "auto". Even with many times the usual budget, a larger one did no better."""
-    return max(13, 5 + 4 * n_families)
+    return max(14, 6 + 4 * n_families)
 
 
 def n_generations(constrained: bool) -> int:

@@ -119,8 +119,8 @@ class Evolution:
         _, rule = self._join(state.population, weights)
         assert isinstance(rule, WeightedSum)
         weights[weights > 0] = rule.weights
-        classify, rng = self.out_of_fold.truth.n_classes > 0, self._rng(_CORRECTING, number)
-        return breed_corrections(state.population, weights, classify, number > 1, rng)
+        n_classes, rng = self.out_of_fold.truth.n_classes, self._rng(_CORRECTING, number)
+        return breed_corrections(state.population, weights, n_classes, number > 1, rng)
 
     def _train(
         self, children: Sequence[Child], executor: Executor

@@ -17,7 +17,7 @@ from evoens.networks.kernels.shepard import leave_one_out
 from evoens.networks.links import to_predictions
 from evoens.networks.network import Network
 
-_MOST_ROWS = 32_768  # that are looked at to find the worst
+_ROWS_PER_CENTRE = 8  # the centres are chosen among at most this many
 _SAMPLE_ROWS, _NEIGHBOUR = 512, 8
 _REACH = 10.0  # the squared distance at which a new lens puts that neighbour
 _FLOOR = 3e-4  # at the start, as a share of that neighbour's closeness
@@ -34,7 +34,7 @@ def fit_correction(
 ) -> Correction:
     """`team` is the ensemble as (weight, member). The lens starts from what `donor` learnt."""
     data, settings = fold.data, genes.settings
-    rows = rng.permutation(fold.train)[:_MOST_ROWS]
+    rows = rng.permutation(fold.train)[: _ROWS_PER_CENTRE * genes.widths[0]]
     sample = rows[:_SAMPLE_ROWS]
     outputs = np.zeros((data.targets.shape[1], len(rows)), np.float32)
     for weight, member in team:
@@ -43,8 +43,9 @@ def fit_correction(
     if data.n_classes:  # on its training rows an ensemble is surer than it will be on new ones
         outputs = to_predictions(outputs * settings["doubt"], True).T[-len(outputs) :]
     residuals = (data.targets[rows].T - outputs) * data.weight[rows]
-    worst = np.argsort(-np.square(residuals).sum(axis=0), kind="stable")[: genes.widths[0]]
-    rows, residuals = rows[worst], residuals[:, worst]
+    kept, residuals = _centres(residuals, genes.widths[0], data.n_classes > 0, rng)
+    rows = rows[kept]
+    residuals[np.abs(residuals) < 1e-9] = 0  # times a small closeness, they would be denormal
     choose = _hidden_lens if settings["axes"] == "hidden" else _column_lens
     lens = _in_focus(choose(donor, data.X, sample, settings["n_axes"]), data.X, rows)
     floor = _FLOOR * (1 + _REACH) ** -settings["power"]
@@ -56,6 +57,22 @@ def fit_correction(
     lens = lens.scaled(factors)
     centres = lens.project(data.X, rows)
     return replace(correction, lens=lens, centres=centres, floor=max(floor * floor_factor, 1e-20))
+
+
+def _centres(
+    residuals: np.ndarray, most: int, classify: bool, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the rows that become centres, and the residuals that they carry."""
+    sizes = np.linalg.norm(residuals, axis=0) + np.float32(1e-30)
+    if not classify or len(sizes) <= most:
+        kept = np.argsort(-sizes, kind="stable")[:most]
+        return kept, residuals[:, kept]
+    # The largest alone would be a vote of the misclassified. In priority sampling, a small
+    # residual that is drawn also stands for those that are not.
+    priorities = sizes / (1 - rng.random(len(sizes), np.float32))
+    order = np.argsort(-priorities, kind="stable")
+    kept, threshold = order[:most], priorities[order[most]]
+    return kept, residuals[:, kept] / sizes[kept] * np.maximum(sizes[kept], threshold)
 
 
 def _hidden_lens(network: Network, X: np.ndarray, sample: np.ndarray, n_axes: int) -> Lens:
@@ -109,7 +126,8 @@ def _trained_factors(
         n_centres, slopes = correction.centres.shape[1], np.zeros(len(logs))
         left_out = rng.choice(n_centres, min(genes.batch_size, n_centres), replace=False)
         fit = 0.8 * fit + leave_one_out(slopes, left_out, strength, basis)
-        strength = float(np.clip(fit[0] / (fit[1] + 1e-30), 0.1, 1.5))
+        # Held above zero, a lens that starts badly would just flatten until it predicts nothing.
+        strength = float(np.clip(fit[0] / (fit[1] + 1e-30), -0.3, 1.5))
         first, second = 0.7 * first + 0.3 * slopes, 0.9 * second + 0.1 * slopes**2
         move = first / (1 - 0.7**step) / np.sqrt(second / (1 - 0.9**step) + 1e-30)
         rate = genes.learning_rate * (1 - (step - 1) / n_steps)

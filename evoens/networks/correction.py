@@ -10,7 +10,7 @@ import numpy as np
 
 from evoens.networks.genes import Genes
 from evoens.networks.inputs import Inputs
-from evoens.networks.kernels.passes import aligned_ones, run_rows
+from evoens.networks.kernels.passes import Wiring, aligned_ones, run_rows
 from evoens.networks.kernels.shepard import AXIS_BLOCK, Basis, interpolate
 
 CORRECTION = "correction"  # its name as a family and as an operator
@@ -36,7 +36,7 @@ class Lens:
         return replace(self, matrix=(self.matrix * factors).astype(np.float32))
 
     @cached_property
-    def _wiring(self) -> Any:
+    def _wiring(self) -> Wiring:
         return self.inputs.wiring(False, [self.n_axes])
 
     def project(self, X: np.ndarray, rows: np.ndarray) -> np.ndarray:

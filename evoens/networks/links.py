@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 PROBABILITY_FLOOR = 1e-7
+SMOOTHED_ROWS = 1.5  # see `Truth.caution`
 
 
 def to_predictions(outputs: np.ndarray, classify: bool) -> np.ndarray:
@@ -70,19 +71,35 @@ class Truth:
             losses = np.log(np.exp(np.clip(odds, -30, 30, out=odds), out=odds).sum(axis=-2))
         return self.mean(np.minimum(losses, np.float32(-np.log(PROBABILITY_FLOOR))))
 
-    def best_scale(self, outputs: np.ndarray, start: float = 1.0) -> float:
-        """The factor on logits, an inverse temperature, that minimises the cross-entropy."""
+    def caution(self, outputs: np.ndarray) -> np.ndarray:
+        """What it adds to the mean loss to spread SMOOTHED_ROWS labels evenly over the classes.
+
+        As in Platt scaling, it keeps a fit from growing sure where it has seen few mistakes.
+        It is linear in the outputs, which are (..., outputs, rows).
+        """
+        if self.n_classes == 2:
+            margins = outputs[..., 0, :] * self._sign / -2
+        elif self.n_classes:
+            right = outputs.reshape(*outputs.shape[:-2], -1).take(self._cells, axis=-1)
+            margins = right - outputs.mean(axis=-2)
+        else:
+            return np.zeros(outputs.shape[:-2])
+        return SMOOTHED_ROWS * self.mean(margins) / len(self.y)
+
+    def best_scale(self, outputs: np.ndarray) -> float:
+        """The factor on the outputs that minimises the loss; on logits, an inverse temperature."""
+        pull = 2 / len(self.y)  # towards 1, for outputs that are all but zero
         if not self.n_classes:
-            return 1.0
+            slope = (self.mean(outputs[0] * self.y) + pull) / (self.mean(outputs[0] ** 2) + pull)
+            return max(float(slope), 0.01)
+        caution, scale = self.caution(outputs), 1.0
         if self.n_classes == 2:
             outputs = np.concatenate([np.zeros_like(outputs), outputs])
-        right, scale = outputs.take(self._cells), start
-        # A weak pull towards 1 keeps the scale finite when no row is misclassified.
-        pull = 2 / len(self.y)
+        right = outputs.take(self._cells)
         for _ in range(8):
             weighted = to_predictions(outputs * np.float32(scale), True).T * outputs
             expected = weighted.sum(axis=0)
-            slope = self.mean(expected - right) + pull * (scale - 1)
+            slope = self.mean(expected - right) + caution + pull * (scale - 1)
             curvature = self.mean((weighted * outputs).sum(axis=0) - expected**2) + pull
             step = float(np.clip(-slope / max(curvature, pull), -scale / 2, scale))
             scale += step

@@ -18,13 +18,15 @@ MAX_WIDTH = {"mlp": 256, "rbf": 1024}
 # number of epochs, and `steps` is the number of batches per epoch aimed for.
 _MLP_GUESSES: list[dict[str, Any]] = [
     dict(effort=0.15, steps=96, n_cuts=96, gain_decay=0.15),
-    dict(widths=(32, 32), effort=0.8, n_cuts=48, focus=1, max_columns=12, l2=1, gain_decay=0.05),
     dict(effort=0.8, n_cuts=96, softness=0.5),
     dict(widths=(32, 32), effort=0.6, steps=96, gain_decay=0.15, dropout=0.3),
     dict(widths=(48, 48, 48), effort=1.1, steps=48, focus=0.25, weight_decay=0.1),
-    dict(effort=0.3, steps=48, n_cuts=96, softness=0.2, weight_decay=0.6, l2=1),
     dict(effort=0.8, n_cuts=160, softness=0.5, focus=1, weight_decay=0.3, l2=1, learning_rate=0.01),
+    dict(widths=(32, 32, 32), effort=1, steps=48, focus=1, l2=1, gain_pace=0, weight_decay=0.1),
+    dict(widths=(8,), effort=1, l2=4, gain_pace=0, weight_decay=0),  # all but linear
     dict(widths=(64,), effort=0.8, steps=96, n_cuts=96, focus=1, learning_rate=0.08),
+    dict(widths=(32, 32), effort=0.8, n_cuts=48, focus=1, max_columns=12, l2=1, gain_decay=0.05),
+    dict(effort=0.3, steps=48, n_cuts=96, softness=0.2, weight_decay=0.6, l2=1),
     dict(
         widths=(96, 96), effort=0.8, steps=48, focus=0.25, weight_decay=0.2, noise=0.1, gain_pace=1
     ),
@@ -34,7 +36,17 @@ _RBF_GUESSES: list[dict[str, Any]] = [
     dict(widths=(256,), effort=0.3, steps=16, learning_rate=0.08, spread=0.3, ridge=0.1),
     dict(widths=(48,), effort=0.12, n_cuts=64, focus=0.5, noise=0.2, spread=2, ridge=0.05),
     dict(widths=(128,), effort=0.3, steps=48, focus=1, max_columns=12, spread=0.5, l2=1, ridge=0.1),
-    dict(widths=(768,), effort=0, focus=0.25, spread=0.4, ridge=0.03),
+    dict(widths=(320,), effort=0, focus=0.25, spread=0.4, ridge=0.03),
+    dict(
+        widths=(128,),
+        effort=0.6,
+        steps=32,
+        focus=0.25,
+        max_columns=6,
+        learning_rate=0.08,
+        spread=0.6,
+        ridge=0.03,
+    ),
     dict(widths=(384,), effort=0.12, steps=48, n_cuts=48, softness=0.5, focus=0.25, noise=0.08),
 ]
 _SMALL_MLPS: list[dict[str, Any]] = [
@@ -66,11 +78,11 @@ _UNUSED = {"mlp": ("spread", "ridge"), "rbf": ("weight_decay", "dropout")}
 
 def standard_epochs(n_rows: int) -> float:
     """Work grows with the square root of the rows."""
-    return min(2200 / n_rows**0.5, 100.0)
+    return min(1400 / n_rows**0.5, 80.0)
 
 
-def standard_batch_size(n_rows: int, steps: int = 24) -> int:
-    return int(np.clip(2 ** round(np.log2(n_rows / steps)), 32, 256))
+def standard_batch_size(n_rows: int, steps: int = 24, least: int = 32) -> int:
+    return int(np.clip(2 ** round(np.log2(n_rows / steps)), least, 256))
 
 
 @dataclass(frozen=True)
@@ -104,8 +116,8 @@ class NetworkFamily:
         for name in rng.choice(names, 2, replace=False).tolist():
             value = _step(getattr(genes, name), *_RANGES[name], rng)
             changes[name] = round(value) if name == "n_cuts" else value
-        most = 2 * standard_epochs(shape.n_rows)
-        epochs = np.clip(genes.epochs * np.exp(rng.normal(0, 0.3)), most / 60, most)
+        most = 4 * standard_epochs(shape.n_rows)
+        epochs = np.clip(genes.epochs * np.exp(rng.normal(0, 0.3)), most / 100, most)
         return replace(genes, epochs=float(epochs), **changes)
 
     def _width(self, width: float, shape: Shape) -> int:
@@ -115,7 +127,8 @@ class NetworkFamily:
     def _scaled(self, guess: dict[str, Any], shape: Shape) -> Genes:
         values = self.defaults | guess
         epochs = values.pop("effort") * standard_epochs(shape.n_rows)
-        batch_size = standard_batch_size(shape.n_rows, values.pop("steps"))
+        least = 64 if shape.n_rows >= 400 else 32  # below 64, updates cost more than the rows do
+        batch_size = standard_batch_size(shape.n_rows, values.pop("steps"), least)
         widths = tuple(self._width(width, shape) for width in values.pop("widths"))
         return Genes(self.name, widths, epochs=epochs, batch_size=batch_size, **values)
 
@@ -133,7 +146,7 @@ def _step(
 NETWORK_FAMILIES = {
     "mlp": NetworkFamily(
         "mlp",
-        1.7,
+        1.4,
         dict(widths=(64, 64), steps=24, learning_rate=0.02, weight_decay=0.02, gain_pace=3),
         _MLP_GUESSES,
         _SMALL_MLPS,

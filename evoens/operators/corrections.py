@@ -14,6 +14,7 @@ from evoens.operators.breeder import Child
 
 TEAM_SIZE = 4  # the heaviest members stand in for the ensemble
 _CENTRES_FOR_CLASSES, _CENTRES_FOR_VALUES = 4096, 8192  # of classified rows, most have no residual
+_MOST_VOTES = 131_072  # centres times classes
 # `axes`: where the lens comes from; `steps`: how long it trains; `doubt`: a factor on the logits.
 _GUESSES: dict[str, dict[str, Any]] = {
     "hidden": dict(n_axes=20, power=3, doubt=0.75, steps=0),
@@ -25,7 +26,7 @@ _DONORS = {"hidden": ("mlp",), "columns": ("mlp", "rbf")}
 def breed_corrections(
     members: Sequence[Individual],
     weights: np.ndarray,
-    classify: bool,
+    n_classes: int,
     explore: bool,
     rng: np.random.Generator,
 ) -> list[Child]:
@@ -36,7 +37,9 @@ def breed_corrections(
     team = np.argsort(-weights, kind="stable")[: min(np.count_nonzero(weights), TEAM_SIZE)]
     peers = tuple(members[place] for place in team)
     shares = tuple((weights[team] * weights.sum() / weights[team].sum()).tolist())
-    widths = (_CENTRES_FOR_CLASSES if classify else _CENTRES_FOR_VALUES,)
+    widths = (
+        min(_CENTRES_FOR_CLASSES, _MOST_VOTES // n_classes) if n_classes else _CENTRES_FOR_VALUES,
+    )
     children = []
     for axes, guess in _GUESSES.items():
         waits = (rng.exponential(size=len(weights)) if explore else 1) / (weights + 1e-9)

@@ -39,8 +39,8 @@ class Generation:
 
     @property
     def n_children(self) -> int:
-        """A third of the population: for the same work, more and smaller generations do better."""
-        return max(round(self.size / 3), 1)
+        """A quarter of the size: for the same work, many small generations do better."""
+        return max(self.size // 4, 2)
 
     @cached_property
     def tiers(self) -> np.ndarray:

@@ -273,7 +273,9 @@ def _steps(
             outputs, dense = own[n_values - n_outputs :], weights[n_members]
             apply_link(outputs, examples.link, team[n_outputs])
             _loss_slope(deltas[n_values - n_outputs :], outputs, team, batch[:batch_size], examples)
-            backward(dense, deltas, own, slopes[at:], weights[member], wiring.sizes, spare[0], counting)
+            backward(
+                dense, deltas, own, slopes[at:], weights[member], wiring.sizes, spare[0], counting
+            )
             from_dense(gradient, dense, optimiser.parameters[member], weights[member], wiring)
             _adam(optimiser, member, gradient, rate)
             log_gains = optimiser.parameters[member]

@@ -131,7 +131,6 @@ def test_only_corrections_that_help_are_kept_the_best_first(n_classes):
     stack, truth = outputs_and_truth(n_classes, [1, 0.4, -0.5, 0, 0.8, 0.15], 0, n_rows=4000)
     chosen, weights = choose_corrections(stack[0], stack[1:], truth)
     assert chosen == [3, 0] and weights == approx([1, 0.8, 0.4], abs=0.15)
-    assert choose_corrections(stack[0], stack[1:], truth, most=1)[0] == [3]
     assert choose_corrections(stack[0], [stack[2], 0 * stack[2]], truth)[0] == []
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from pymoo.algorithms.moo.nsga2 import NSGA2
@@ -12,13 +13,13 @@ from pymoo.core.problem import Problem
 from evoens.ensemble.combiners import Combiner
 from evoens.ensemble.ensemble import Ensemble, WeightedSum
 from evoens.ensemble.individual import Individual, OutOfFold
-from evoens.ensemble.linear import MAX_CORRECTIONS
 from evoens.objectives.candidate import Peers
 from evoens.objectives.pareto import farthest_points, normalised, pareto_ranks
 from evoens.objectives.scorer import Scorer, Scores
 
 MAX_BIAS = 5.0  # in logits: thresholds from 0.007 to 0.993
 MAX_POOL, MAX_POINTS = 64, 32
+_CORRECTED_POINTS = 5
 _TIE = 2e-4  # errors this close, as a share, count as equal
 
 
@@ -70,7 +71,7 @@ class FrontSearch:
         if len(self.pool) + self.n_biases > 1 and not out_of_time():
             self._evolve(np.array(seeds), rng, out_of_time)
         if self.corrections:
-            self._correct()
+            self._correct(out_of_time)
         return self._conclude()
 
     def _seeds(self, shares: np.ndarray) -> Iterator[np.ndarray]:
@@ -137,19 +138,29 @@ class FrontSearch:
             self._scores.append(self._score(self._ensembles[-1]))
         return self._seen[key]
 
-    def _correct(self) -> None:
-        """Offer corrections to the most accurate ensemble, and to the best with few members."""
+    def _correct(self, out_of_time: Callable[[], bool]) -> None:
+        """Offer all corrections to the most accurate ensemble, and each to a few of the front."""
         scores = self._gather(range(len(self._scores)))
-        ranked = [self._ensembles[at] for at in _by_merit(scores)]
-        few = next((each for each in ranked if len(each.members) <= 2), ranked[0])
-        for plain, most in ((ranked[0], MAX_CORRECTIONS), (few, 1)):
-            assert isinstance(plain.rule, WeightedSum)
-            members = self._members(plain)
-            rule, chosen = self.out_of_fold.corrected(plain.rule, members, self.corrections, most)
-            if chosen:
-                twins = tuple(correction.twins[:1] for correction in chosen)
-                self._ensembles.append(replace(plain, rule=rule, corrections=twins))
-                self._scores.append(self._score(self._ensembles[-1]))
+        F = self.scorer.ensemble_space(scores)
+        optimal = np.flatnonzero(pareto_ranks(F, scores.violation) == 0)
+        # Beside a correction, a tiny ensemble would save next to nothing.
+        sizes = [correction.twins[0].n_parameters for correction in self.corrections]
+        optimal = optimal[scores["n_parameters"][optimal] > min(sizes) / 20]
+        smallest = optimal[np.argsort(F[optimal, 1], kind="stable")]
+        self._offer(int(_by_merit(scores)[0]), self.corrections)
+        step = len(smallest) // _CORRECTED_POINTS + 1
+        for position, correction in product(smallest[::step], self.corrections):
+            if not out_of_time():
+                self._offer(position, [correction])
+
+    def _offer(self, position: int, corrections: Sequence[Individual]) -> None:
+        plain = self._ensembles[position]
+        assert isinstance(plain.rule, WeightedSum)
+        rule, chosen = self.out_of_fold.corrected(plain.rule, self._members(plain), corrections)
+        if chosen:
+            twins = tuple(correction.twins[:1] for correction in chosen)
+            self._ensembles.append(replace(plain, rule=rule, corrections=twins))
+            self._scores.append(self._score(self._ensembles[-1]))
 
     def _corrections(self, ensemble: Ensemble) -> list[Individual]:
         by_twin = {correction.twins[0]: correction for correction in self.corrections}

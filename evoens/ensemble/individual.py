@@ -11,7 +11,7 @@ import numpy as np
 from evoens.ensemble.combiners import Combiner, Evidence
 from evoens.ensemble.ensemble import WeightedSum
 from evoens.ensemble.greedy import greedy_weights
-from evoens.ensemble.linear import MAX_CORRECTIONS, choose_corrections
+from evoens.ensemble.linear import choose_corrections
 from evoens.networks.dataset import Fold
 from evoens.networks.family import Model
 from evoens.networks.genes import Genes
@@ -78,17 +78,11 @@ class OutOfFold:
         return Evidence(outputs, np.array(scales), weights / weights.sum(), self.truth, self.X)
 
     def corrected(
-        self,
-        rule: WeightedSum,
-        members: Sequence[Individual],
-        offers: Sequence[Individual],
-        most: int = MAX_CORRECTIONS,
+        self, rule: WeightedSum, members: Sequence[Individual], offers: Sequence[Individual]
     ) -> tuple[WeightedSum, list[Individual]]:
         """The corrections worth adding to an ensemble, and its rule with theirs at the end."""
         outputs = rule.combine((self[each] for each in members), self.X)
-        chosen, weights = choose_corrections(
-            outputs, [self[each] for each in offers], self.truth, most
-        )
+        chosen, weights = choose_corrections(outputs, [self[each] for each in offers], self.truth)
         joined = np.append(rule.weights * weights[0], weights[1:]).astype(np.float32)
         return WeightedSum(joined), [offers[place] for place in chosen]
 

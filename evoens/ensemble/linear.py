@@ -12,7 +12,7 @@ from evoens.networks.links import Truth, to_predictions
 
 MAX_CORRECTIONS = 2
 _LEAST_NATS, _LEAST_SHARE = 1.0, 1e-3  # of the loss: what a correction must save to be kept
-_MAX_CELLS = 250_000  # rows times outputs
+_MAX_CELLS = 160_000  # rows times outputs
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,7 @@ class LinearFit:
 
 
 def choose_corrections(
-    outputs: np.ndarray,
-    corrections: Sequence[np.ndarray],
-    truth: Truth,
-    most: int = MAX_CORRECTIONS,
+    outputs: np.ndarray, corrections: Sequence[np.ndarray], truth: Truth
 ) -> tuple[list[int], np.ndarray]:
     """The positions of those worth keeping, the most useful first, and the weights for a sum.
 
@@ -89,7 +86,7 @@ def choose_corrections(
         weights, hessian, loss = LinearFit(stack[kept], truth, start[kept], 1.0).solve(weights)
         # Wald's estimate of what the loss would rise by without each.
         worth = (weights**2 / np.linalg.inv(hessian).diagonal() / 2)[1:]
-        if len(worth) <= most and worth.min() > max(_LEAST_NATS, _LEAST_SHARE * loss):
+        if len(worth) <= MAX_CORRECTIONS and worth.min() > max(_LEAST_NATS, _LEAST_SHARE * loss):
             order = np.argsort(-worth, kind="stable")
             return (kept[1:][order] - 1).tolist(), np.append(weights[0], weights[1:][order])
         stays = np.append(True, (worth > 0) & (np.arange(len(worth)) != worth.argmin()))

@@ -4,6 +4,8 @@ stored_run came from `evoens fit iris --population 4 --generations 1 --cv 2 --ho
 the pictures and the checkpoint, and expected.csv from `evoens predict --proba` on flowers.csv.
 stored_run_mixed is a regression on the made-up homes.csv, with its checkpoint and a model of
 boosted trees beside it; its expected.csv has a column per id, for the first ten rows.
+stored_corrections holds two selected models of format 2, fitted on made-up villages, and
+villages.csv has new rows with what each predicted.
 """
 
 import io
@@ -38,3 +40,12 @@ def test_every_member_and_the_checkpoint_of_the_first_format_still_open():
     assert set(model.population_["family"]) == {"rbf", "mlp"}
     checkpoint = load_object(run / "checkpoint.evoens")
     assert {member.id for member in checkpoint.population} == set(model.population_.index)
+
+
+def test_corrections_of_the_second_format_still_open():
+    folder = ROOT / "tests" / "stored_corrections"
+    X = pd.read_csv(folder / "villages.csv")
+    values, classes = load(folder / "values.evoens"), load(folder / "classes.evoens")
+    assert values.ensemble_.corrections and classes.ensemble_.corrections
+    assert values.predict(X) == approx(X["values"], abs=1e-3)
+    assert classes.predict_proba(X)[:, 0] == approx(X["classes"], abs=1e-3)

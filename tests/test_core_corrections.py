@@ -6,13 +6,14 @@ import pytest
 from core_support import assert_same_run, classifier, encoded_fold, network, regressor, villages
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from pytest import approx
 from scipy.optimize import approx_fprime, minimize
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import log_loss, root_mean_squared_error
 
-from evoens import load
+from evoens import load, report
 from evoens.ensemble.linear import LinearFit, choose_corrections
 from evoens.networks.correcting import _centres, fit_correction
 from evoens.networks.correction import CORRECTION
@@ -155,6 +156,13 @@ def test_corrections_lower_the_loss_on_new_rows(n_classes):
     pick = model.tradeoffs_.loc[model.pick_]
     assert pick["n_parameters"] > model.members_of()["n_parameters"].sum()
     assert pick["error"] <= model.history_["ensemble_error"].iloc[-1] * 1.01
+
+
+def test_the_operator_plot_counts_the_corrections_that_were_kept():
+    model = corrected(2)
+    texts = [text.get_text() for text in report.plot_operators(model, ax=Figure().subplots()).texts]
+    n_kept = model.history_["survived_correction"].sum()
+    assert n_kept and f"correction: {n_kept} of 4" in texts
 
 
 def test_a_corrected_run_resumes_exactly_from_a_file_on_any_number_of_threads(tmp_path):

@@ -95,7 +95,8 @@ def test_operator_success_counts_each_child_once(model, ax):
     counts = np.array([text.get_text().split(": ")[1].split(" of ") for text in ax.texts], int)
     newcomers = set(model.trace_.id) - set(model.trace_.query("generation == 0").id)
     n_children = model.history_.filter(like="made_")[1:].to_numpy().sum()
-    assert counts.sum(axis=0).tolist() == [len(newcomers), n_children]
+    n_corrections = model.history_.filter(like="survived_correction").to_numpy().sum()
+    assert counts.sum(axis=0).tolist() == [len(newcomers) + n_corrections, n_children]
     assert [bar.get_width() for bar in ax.patches] == pytest.approx(counts[:, 0] / counts[:, 1])
 
 

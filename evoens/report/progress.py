@@ -70,15 +70,15 @@ def plot_mean_path(
 def plot_operators(model: Any, *, ax: Axes | None = None) -> Axes:
     """Per operator, the share of its children that survived their first selection."""
     history = _history(model, [])
-    ax = style.prepare(ax, "Operator success", "children that joined the population")
+    ax = style.prepare(ax, "Operator success", "children that were kept")
     if history.empty:
         return style.note(ax, _NO_HISTORY)
-    made = history[history.generation > 0].filter(regex="^made_").sum()
+    bred = history[history.generation > 0]
+    made = bred.filter(regex="^made_").sum()
     made = made[made > 0].rename(lambda column: column.removeprefix("made_"))
     if made.empty:
         return style.note(ax, "No children were bred.")
-    arrivals = model.trace_.drop_duplicates("id")
-    joined = arrivals[arrivals.generation > 0].operator.value_counts().reindex(made.index).fillna(0)
+    joined = bred["survived_" + made.index].sum().set_axis(made.index)
     rates = (joined / made).sort_values()
     ax.barh(range(len(rates)), rates, 0.75, color=style.PALETTE[4])
     for place, name in enumerate(rates.index):

@@ -34,7 +34,7 @@ def correction_in_torch(correction):
     read, lens = reader(correction.lens.inputs), torch.tensor(correction.lens.matrix)
     centres, n_outputs = torch.tensor(correction.centres), len(correction.residuals)
     centres = torch.cat([-2 * centres, torch.ones_like(centres[:1])]), (centres**2).sum(0) + 1
-    votes = torch.tensor(np.vstack([correction.residuals, correction.masses]).T)
+    votes = torch.tensor(correction.votes.T)
 
     def run(X):
         points = torch.addmm(lens[-1], read(X), lens[:-1])

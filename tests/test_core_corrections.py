@@ -37,10 +37,11 @@ def closeness(points, centres, power):
     return (1 + cdist(points.T, centres.T, "sqeuclidean")) ** -power
 
 
-@given(CLASSES, st.sampled_from(["columns", "hidden"]), st.integers(2, 4), st.integers(1, 60))
+@given(CLASSES, st.sampled_from(["columns", "hidden"]), st.integers(2, 4), st.integers(1, 700))
 def test_outputs_are_shepards_weighted_mean(n_classes, axes, power, n_centres):
-    fold = encoded_fold(n_classes)
-    fitted, X = correction_on(fold, axes, power, 3, n_centres), encoded_fold(0, seed=1).data.X
+    fitted = correction_on(encoded_fold(n_classes, 700), axes, power, 3, n_centres)
+    fold = encoded_fold(0, seed=1)
+    X = fold.data.X
     points = fitted.lens.inputs.values(X) @ fitted.lens.matrix[:-1] + fitted.lens.matrix[-1]
     near = np.maximum(closeness(points.T, fitted.centres, power), 1e-6**power)
     masses = np.abs(fitted.residuals) if n_classes else fitted.weights[None]
@@ -53,14 +54,13 @@ def test_outputs_are_shepards_weighted_mean(n_classes, axes, power, n_centres):
 def test_the_slopes_agree_with_finite_differences(n_classes, power, strength):
     fitted = replace(correction_on(encoded_fold(n_classes), power=power), floor=0.1**power)
     left_out, residuals = np.arange(0, 30, 2), fitted.residuals.astype(float)
+    masses = fitted.votes[len(residuals) :]
 
     def sums(logs):
         centres = fitted.centres * np.exp(logs[:-1, None])
         near = closeness(centres, centres, power) * (1 - np.eye(30))
-        outputs = residuals @ near / (fitted.masses @ near + fitted.floor * np.exp(logs[-1]))
-        return np.array([outputs * residuals, outputs**2 * fitted.masses])[..., left_out].sum(
-            (1, 2)
-        )
+        outputs = residuals @ near / (masses @ near + fitted.floor * np.exp(logs[-1]))
+        return np.array([outputs * residuals, outputs**2 * masses])[..., left_out].sum((1, 2))
 
     slopes = np.zeros(5)
     assert leave_one_out(slopes, left_out, strength, fitted.basis) == approx(sums(0 * slopes), 1e-3)

@@ -11,10 +11,10 @@ import numpy as np
 from evoens.networks.genes import Genes
 from evoens.networks.inputs import Inputs
 from evoens.networks.kernels.passes import Wiring, aligned_ones, run_rows
+from evoens.networks.kernels.products import ROW_BLOCK
 from evoens.networks.kernels.shepard import AXIS_BLOCK, Basis, interpolate
 
 CORRECTION = "correction"  # its name as a family and as an operator
-_CENTRE_BLOCK = 16  # keeps every row of an array on a cache line
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,20 +88,20 @@ class Correction:
         return int(lens) + self.centres.size + self.residuals.size
 
     @property
-    def masses(self) -> np.ndarray:
-        return np.abs(self.residuals) if self.weights is None else self.weights[None]
+    def votes(self) -> np.ndarray:
+        """(2 · outputs, centres): the residuals, then the masses that their sum is divided by."""
+        masses = np.abs(self.residuals) if self.weights is None else self.weights
+        return np.vstack([self.residuals, np.broadcast_to(masses, self.residuals.shape)])
 
     @cached_property
     def basis(self) -> Basis:
         """As the kernels take it. The padding has no mass."""
-        n_outputs, n_centres = self.residuals.shape
-        n_axes = self.lens.n_axes + -self.lens.n_axes % AXIS_BLOCK
-        block = aligned_ones(n_axes + 2 * n_outputs, n_centres + -n_centres % _CENTRE_BLOCK)
+        n_axes, n_centres = self.centres.shape
+        padded = n_axes + -n_axes % AXIS_BLOCK
+        block = aligned_ones(padded + len(votes := self.votes), n_centres + -n_centres % ROW_BLOCK)
         block[:] = 0
-        centres, residuals, masses = np.split(block, [n_axes, n_axes + n_outputs])
-        centres[: self.lens.n_axes, :n_centres] = self.centres
-        residuals[:, :n_centres], masses[:, :n_centres] = self.residuals, self.masses
-        return Basis(centres, residuals, masses, self.power, np.float32(self.floor))
+        block[:n_axes, :n_centres], block[padded:, :n_centres] = self.centres, votes
+        return Basis(block[:padded], block[padded:], self.power, np.float32(self.floor))
 
     def outputs(self, X: np.ndarray, rows: np.ndarray) -> np.ndarray:
         out = np.empty((len(self.residuals), len(rows)), np.float32)

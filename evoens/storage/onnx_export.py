@@ -128,7 +128,7 @@ def _correction(correction: Correction, encoded: Tensor, position: np.ndarray) -
     )
     points = points.cast(np.float64)
     lengths = points.apply("ReduceSumSquare", axes=[1]) + 1
-    votes, parts = np.vstack([correction.residuals, correction.masses]).T, []
+    votes, parts = correction.votes.T, []
     for start in range(0, len(votes), _CENTRES_AT_ONCE):
         block = slice(start, start + _CENTRES_AT_ONCE)
         centres = graph.constant(correction.centres[:, block]).cast(np.float64)

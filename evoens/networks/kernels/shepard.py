@@ -11,30 +11,34 @@ from numpy import float32 as f32
 
 from evoens.networks.kernels import inner_kernel, kernel
 from evoens.networks.kernels.passes import aligned_ones
+from evoens.networks.kernels.products import row_dots
 
 AXIS_BLOCK = 4  # the number of axes is padded to a multiple of this
 FARTHEST = 1e6  # in squared distance; keeps closeness clear of denormals
+_ROWS_AT_ONCE, _CENTRES_AT_ONCE = 16, 512
 
 
 class Basis(NamedTuple):
     """An output is Σ closeness · residual / (Σ closeness · mass + floor)."""
 
     centres: np.ndarray  # (axes, centres)
-    residuals: np.ndarray  # (outputs, centres)
-    masses: np.ndarray  # the same
+    votes: np.ndarray  # (2 · outputs, centres): the residuals, then the masses
     power: int  # 2, 3 or 4
     floor: np.float32
 
 
 @inner_kernel
-def _measure(inverse: np.ndarray, closeness: np.ndarray, point: np.ndarray, basis: Basis) -> None:
-    """inverse = 1 / (1 + distance²) to every centre, and closeness = inverse^power."""
+def _measure(
+    inverse: np.ndarray, closeness: np.ndarray, point: np.ndarray, basis: Basis, first: int
+) -> None:
+    """inverse = 1 / (1 + distance²) to the centres from `first` on; closeness = inverse^power."""
     centres = basis.centres
     for c in range(len(inverse)):
         inverse[c] = 1
     for axis in range(0, len(centres), AXIS_BLOCK):
         p, q, r, s = point[axis], point[axis + 1], point[axis + 2], point[axis + 3]
-        ps, qs, rs, ss = centres[axis], centres[axis + 1], centres[axis + 2], centres[axis + 3]
+        ps, qs = centres[axis, first:], centres[axis + 1, first:]
+        rs, ss = centres[axis + 2, first:], centres[axis + 3, first:]
         for c in range(len(inverse)):
             inverse[c] += (ps[c] - p) ** 2 + (qs[c] - q) ** 2 + (rs[c] - r) ** 2 + (ss[c] - s) ** 2
     power = basis.power
@@ -44,26 +48,42 @@ def _measure(inverse: np.ndarray, closeness: np.ndarray, point: np.ndarray, basi
 
 
 @inner_kernel
-def _sums(closeness: np.ndarray, basis: Basis, output: int) -> tuple[np.float32, np.float32]:
-    residuals, masses, above, below = basis.residuals[output], basis.masses[output], f32(0), f32(0)
-    for c in range(len(closeness)):
-        above += closeness[c] * residuals[c]
-        below += closeness[c] * masses[c]
-    return above, below + basis.floor
+def _add_votes(
+    sums: np.ndarray, points: np.ndarray, basis: Basis, scratch: tuple[np.ndarray, ...]
+) -> None:
+    """sums (points, votes) += closeness · votes, by as many centres as stay in the cache."""
+    inverse, closeness, part = scratch
+    for first in range(0, basis.votes.shape[1], _CENTRES_AT_ONCE):
+        votes = basis.votes[:, first : first + _CENTRES_AT_ONCE]
+        count = votes.shape[1]
+        for row in range(len(points)):
+            _measure(inverse[0, :count], closeness[row], points[row], basis, first)
+        row_dots(part, closeness[: len(points), :count], votes)
+        for row in range(len(points)):
+            for vote in range(len(votes)):
+                sums[row, vote] += part[row, vote]
 
 
 @kernel
 def interpolate(out: np.ndarray, points: np.ndarray, basis: Basis) -> None:
     """Write the outputs (outputs, rows) at points (axes without the padding, rows)."""
-    scratch, point = aligned_ones(2, basis.centres.shape[1]), np.zeros(len(basis.centres), f32)
-    inverse, closeness = scratch[0], scratch[1]
-    for row in range(points.shape[1]):
-        for axis in range(len(points)):
-            point[axis] = points[axis, row]
-        _measure(inverse, closeness, point, basis)
-        for output in range(len(out)):
-            above, below = _sums(closeness, basis, output)
-            out[output, row] = above / below
+    n_outputs, n_rows = out.shape
+    most = min(n_rows, _ROWS_AT_ONCE)
+    block, sums = np.zeros((most, len(basis.centres)), f32), aligned_ones(most, 2 * n_outputs)
+    inverse, closeness = aligned_ones(1, _CENTRES_AT_ONCE), aligned_ones(most, _CENTRES_AT_ONCE)
+    scratch = inverse, closeness, aligned_ones(most, 2 * n_outputs)
+    for start in range(0, n_rows, _ROWS_AT_ONCE):
+        count = min(most, n_rows - start)
+        for row in range(count):
+            for axis in range(len(points)):
+                block[row, axis] = points[axis, start + row]
+            for vote in range(2 * n_outputs):
+                sums[row, vote] = 0
+        _add_votes(sums, block[:count], basis, scratch)
+        for output in range(n_outputs):
+            for row in range(count):
+                below = np.float64(sums[row, n_outputs + output]) + basis.floor
+                out[output, start + row] = sums[row, output] / below
 
 
 @kernel
@@ -77,17 +97,20 @@ def leave_one_out(
     """
     scratch, point = aligned_ones(3, basis.centres.shape[1]), np.zeros(len(basis.centres), f32)
     inverse, closeness, pull = scratch[0], scratch[1], scratch[2]
-    centres, agreement, spread = basis.centres, 0.0, 0.0
+    centres, n_outputs, agreement, spread = basis.centres, len(basis.votes) // 2, 0.0, 0.0
     for own in left_out:
         for axis in range(len(centres)):
             point[axis] = centres[axis, own]
-        _measure(inverse, closeness, point, basis)
+        _measure(inverse, closeness, point, basis, 0)
         closeness[own] = 0
         for c in range(len(pull)):
             pull[c] = 0
-        for output in range(len(basis.residuals)):
-            residuals, masses = basis.residuals[output], basis.masses[output]
-            above, below = _sums(closeness, basis, output)
+        for output in range(n_outputs):
+            residuals, masses = basis.votes[output], basis.votes[n_outputs + output]
+            above, below = f32(0), basis.floor
+            for c in range(len(closeness)):
+                above += closeness[c] * residuals[c]
+                below += closeness[c] * masses[c]
             value = above / below
             agreement += value * residuals[own]
             spread += value * value * masses[own]

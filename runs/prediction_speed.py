@@ -14,7 +14,7 @@ from common import best_seconds, evolved, load_table, parser, show, split
 from evoens.networks.correction import Correction
 from evoens.networks.kernels.passes import LOWEST_EXPONENT
 
-TABLES = ["credit-g", "phoneme", "spambase", "california-housing", "letter"]
+TABLES = ["credit-g", "phoneme", "spambase", "california-housing", "letter", "splice"]
 BATCH, CHUNK = 50_000, 2048  # PyTorch is quickest in chunks that stay in cache
 
 

@@ -317,3 +317,10 @@ def test_bad_input_is_named(arguments, message):
 def test_a_misspelt_setting_is_named(setting):
     with pytest.raises(ValueError, match=r"Unknown \w+ 'typo'"):
         classifier(**{setting: "typo"}).fit(X, Y)
+
+
+def test_a_row_alone_gives_what_it_gives_in_a_batch():
+    X, y, _ = people()
+    model, rows = classifier().fit(X, y), X[:5].assign(town=["Ayr", "Cork", "new", None, "Bath"])
+    alone = [model.predict_proba(rows[at : at + 1])[0] for at in range(5)]
+    np.testing.assert_array_equal(alone, model.predict_proba(rows))

@@ -122,7 +122,12 @@ class Encoder:
         out[:, len(values) : len(values) + len(self.marked)] = gaps[self.marked].T
 
     def _write_categories(self, out: np.ndarray, table: Any, position: dict[int, int]) -> None:
+        alone = table[0] if len(table) == 1 and isinstance(table, np.ndarray) else None
         for index, slot_of in self._category_slots.items():
+            if alone is not None and type(cell := alone[position[index]]) is str:
+                if cell in slot_of:  # factorising one cell would take longer than the networks
+                    out[0, slot_of[cell]] = 1
+                continue
             codes, texts = _factorize(_column(table, position[index]))
             slots = np.array([slot_of.get(text, -1) for text in texts])[codes]
             known = np.flatnonzero(slots >= 0)

@@ -24,7 +24,7 @@ class _CompileNotice(Listener):
     def on_start(self, event: Any) -> None:
         if not _CompileNotice.shown and event.data["dispatcher"].__module__.startswith("evoens"):
             _CompileNotice.shown = True
-            print("evoens: compiling kernels, once per install (some 10 s)", file=sys.stderr)
+            print("evoens: compiling kernels, once per install (some 15 s)", file=sys.stderr)
 
     def on_end(self, event: Any) -> None:
         pass

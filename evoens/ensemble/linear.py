@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from evoens.networks.links import Truth, to_predictions
+from evoens.networks.links import Truth, to_chances
 
 MAX_CORRECTIONS = 2
 _LEAST_NATS, _LEAST_SHARE = 1.0, 1e-3  # of the loss: what a correction must save to be kept
@@ -61,7 +61,7 @@ class LinearFit:
         if not truth.n_classes:
             weighted = 2 * flat.astype(float) * truth.weight
             return weighted @ (outputs[0] - truth.y), weighted @ flat.T
-        chances = to_predictions(outputs, True).T[-len(outputs) :]
+        chances = to_chances(outputs)
         hits = truth.y == np.arange(truth.n_classes)[-len(outputs) :, None]
         weighted = stack * chances
         means = weighted.sum(axis=1)

@@ -13,8 +13,9 @@ from evoens.networks.dataset import Fold
 from evoens.networks.family import Model
 from evoens.networks.genes import Genes
 from evoens.networks.inputs import Inputs
+from evoens.networks.kernels.passes import aligned_ones
 from evoens.networks.kernels.shepard import leave_one_out
-from evoens.networks.links import to_predictions
+from evoens.networks.links import to_chances
 from evoens.networks.network import Network
 
 _ROWS_PER_CENTRE = 8  # the centres are chosen among at most this many
@@ -41,7 +42,7 @@ def fit_correction(
         check()
         outputs += np.float32(weight) * member.outputs(data.X, rows)
     if data.n_classes:  # on its training rows an ensemble is surer than it will be on new ones
-        outputs = to_predictions(outputs * settings["doubt"], True).T[-len(outputs) :]
+        outputs = to_chances(outputs * settings["doubt"])
     residuals = (data.targets[rows].T - outputs) * data.weight[rows]
     kept, residuals = _centres(residuals, genes.widths[0], data.n_classes > 0, rng)
     rows = rows[kept]
@@ -115,7 +116,7 @@ def _trained_factors(
     predict for it, as cascade correlation does for a new unit (Fahlman and Lebiere, 1990).
     """
     genes, start, n_steps = correction.genes, correction.basis, correction.genes.settings["steps"]
-    basis = replace(correction).basis  # a copy to write in
+    basis = start._replace(centres=aligned_ones(*start.centres.shape))
     highest = np.append(np.log(_WIDEST / (start.centres.std(axis=1) + 1e-6)), np.inf)
     logs, first, second = np.zeros((3, len(highest)))
     paces, fit, strength = np.append(np.ones(len(logs) - 1), 2), np.zeros(2), 0.3

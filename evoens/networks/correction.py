@@ -10,9 +10,10 @@ import numpy as np
 
 from evoens.networks.genes import Genes
 from evoens.networks.inputs import Inputs
-from evoens.networks.kernels.passes import Wiring, aligned_ones, run_rows
+from evoens.networks.kernels.passes import Wiring, aligned_ones
 from evoens.networks.kernels.products import ROW_BLOCK
 from evoens.networks.kernels.shepard import AXIS_BLOCK, Basis, interpolate
+from evoens.networks.network import run_layers
 
 CORRECTION = "correction"  # its name as a family and as an operator
 
@@ -41,12 +42,8 @@ class Lens:
 
     def project(self, X: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """(axes, rows) for the encoded X[rows]."""
-        if self.inputs.columns[-1] >= X.shape[1]:
-            raise ValueError(f"The lens reads more than the {X.shape[1]} encoded columns.")
-        out = np.empty((self.n_axes, len(rows)), np.float32)
         weights = np.ascontiguousarray(self.matrix, np.float32).ravel()
-        run_rows(out, np.ascontiguousarray(X, np.float32), rows, weights, self._wiring)
-        return out
+        return run_layers(X, rows, weights, self._wiring)
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,6 +26,11 @@ def to_predictions(outputs: np.ndarray, classify: bool) -> np.ndarray:
     return odds.T
 
 
+def to_chances(logits: np.ndarray) -> np.ndarray:
+    """Probabilities laid out as the logits are: (outputs, rows)."""
+    return to_predictions(logits, True).T[-len(logits) :]
+
+
 def to_outputs(predictions: np.ndarray, classify: bool, floor: float = 1e-4) -> np.ndarray:
     """The inverse of `to_predictions`, for members that give probabilities."""
     if not classify:
@@ -54,6 +59,10 @@ class Truth:
     def _cells(self) -> np.ndarray:
         return self.y * len(self.y) + np.arange(len(self.y))
 
+    def _right(self, outputs: np.ndarray) -> np.ndarray:
+        """Each row's logit for its own class, from (..., classes, rows)."""
+        return outputs.reshape(*outputs.shape[:-2], -1).take(self._cells, axis=-1)
+
     def mean(self, values: np.ndarray) -> Any:
         """The weighted mean along the last axis, by pairwise summation."""
         return (values * self.weight).sum(axis=-1)
@@ -66,8 +75,7 @@ class Truth:
             wrong = outputs[..., 0, :] * self._sign
             losses = np.log(1 + np.exp(np.clip(wrong, -30, 30)))
         else:
-            right = outputs.reshape(*outputs.shape[:-2], -1).take(self._cells, axis=-1)
-            odds = outputs - right[..., None, :]
+            odds = outputs - self._right(outputs)[..., None, :]
             losses = np.log(np.exp(np.clip(odds, -30, 30, out=odds), out=odds).sum(axis=-2))
         return self.mean(np.minimum(losses, np.float32(-np.log(PROBABILITY_FLOOR))))
 
@@ -80,8 +88,7 @@ class Truth:
         if self.n_classes == 2:
             margins = outputs[..., 0, :] * self._sign / -2
         elif self.n_classes:
-            right = outputs.reshape(*outputs.shape[:-2], -1).take(self._cells, axis=-1)
-            margins = right - outputs.mean(axis=-2)
+            margins = self._right(outputs) - outputs.mean(axis=-2)
         else:
             return np.zeros(outputs.shape[:-2])
         return SMOOTHED_ROWS * self.mean(margins) / len(self.y)
@@ -95,7 +102,7 @@ class Truth:
         caution, scale = self.caution(outputs), 1.0
         if self.n_classes == 2:
             outputs = np.concatenate([np.zeros_like(outputs), outputs])
-        right = outputs.take(self._cells)
+        right = self._right(outputs)
         for _ in range(8):
             weighted = to_predictions(outputs * np.float32(scale), True).T * outputs
             expected = weighted.sum(axis=0)

@@ -17,6 +17,15 @@ from evoens.networks.kernels.descent import to_dense
 from evoens.networks.kernels.passes import Wiring, run_rows
 
 
+def run_layers(X: np.ndarray, rows: np.ndarray, weights: np.ndarray, wiring: Wiring) -> np.ndarray:
+    """The last layer's values for the encoded X[rows], as (units, rows)."""
+    if wiring.columns[-1] >= X.shape[1]:
+        raise ValueError(f"The network reads more than the {X.shape[1]} encoded columns.")
+    out = np.empty((wiring.sizes[-1], len(rows)), np.float32)
+    run_rows(out, np.ascontiguousarray(X, np.float32), rows, weights, wiring)
+    return out
+
+
 @dataclass(frozen=True, eq=False)
 class Network(ABC):
     """An immutable network. Operators return a changed copy, which the trainer then finishes.
@@ -103,11 +112,7 @@ class Network(ABC):
 
     def outputs(self, X: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Logits or standard scores for the encoded X[rows], as (outputs, rows)."""
-        if self.columns[-1] >= X.shape[1]:
-            raise ValueError(f"The network reads more than the {X.shape[1]} encoded columns.")
-        out = np.empty((self.n_outputs, len(rows)), np.float32)
-        run_rows(out, np.ascontiguousarray(X, np.float32), rows, self.dense_weights, self.wiring)
-        return out
+        return run_layers(X, rows, self.dense_weights, self.wiring)
 
     def check_shapes(self) -> None:
         """Kernels check no bounds, and arrays may come from a plug-in or a file."""

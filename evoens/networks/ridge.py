@@ -7,7 +7,7 @@ import numpy as np
 
 from evoens.networks.kernels.descent import IDENTITY, LOGISTIC, Examples
 from evoens.networks.kernels.gram import add_gram
-from evoens.networks.links import to_predictions
+from evoens.networks.links import to_chances
 from evoens.networks.network import Network
 
 _ROUNDING = 3e-7  # of the Gram matrix, whose blocks are float32
@@ -44,7 +44,7 @@ def _least_squares_problem(
     if examples.link == IDENTITY:
         return weight, targets
     outputs = network.outputs(examples.X, rows)
-    probabilities = to_predictions(outputs, True).T[-len(outputs) :]
+    probabilities = to_chances(outputs)
     residuals = targets.T - probabilities
     curvature = (probabilities * (1 - probabilities)).max(axis=0)
     curvature *= 1 if examples.link == LOGISTIC else 2

@@ -5,6 +5,7 @@ import os
 import sys
 import tracemalloc
 from contextlib import suppress
+from unittest.mock import Mock
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
@@ -17,6 +18,7 @@ from sklearn import config_context
 from sklearn.exceptions import NotFittedError
 
 from evoens import load
+from evoens.storage import classes, model_file
 from evoens.storage.model_file import ARRAYS, FORMAT_VERSION, MANIFEST, load_object, save_object
 
 X, Y, _ = people(60)
@@ -102,6 +104,28 @@ def test_newer_missing_and_other_files(tmp_path):
         load(tmp_path / "absent")
     with pytest.raises(ValueError, match="not a model"):
         load(write(tmp_path / "m", 3))
+
+
+@pytest.mark.parametrize("error", [MemoryError(), OSError(5, "I/O error"), ImportError("skops")])
+def test_a_fault_of_the_machine_is_no_damage(saved, error, monkeypatch):
+    monkeypatch.setattr(model_file, "_read", Mock(side_effect=error))
+    with pytest.raises(type(error)):
+        load(saved)
+
+
+def test_nor_is_a_library_that_fails_on_import(tmp_path, monkeypatch):
+    (tmp_path / "broken_library.py").write_text("raise RuntimeError('cannot start')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(classes.HOMES, "Thing", "broken_library")
+    with pytest.raises(RuntimeError, match="cannot start"):
+        load(write(tmp_path / "m", {"object": ["Thing", [], []]}))
+
+
+def test_nor_is_a_class_that_only_another_version_knows(saved, monkeypatch):
+    monkeypatch.setattr(model_file, "_VERSIONS", "evoens 0.0")
+    monkeypatch.setattr("evoens.storage.codec.stored_class", {}.__getitem__)
+    with pytest.raises(ValueError, match=r"written by evoens .* evoens 0.0 cannot read it"):
+        load(saved)
 
 
 @pytest.mark.parametrize("name", ["this", "this.s", "Reader", "eval"])

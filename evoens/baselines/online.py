@@ -21,7 +21,7 @@ class StreamClassifier(OnlineEnsemble, TableClassifier):
             if classes is None:
                 raise ValueError("classes must be passed on the first call to partial_fit.")
             return self._begin(X, y, sample_weight, classes)
-        if classes is not None and set(classes) != set(self.classes_.tolist()):
+        if classes is not None and set(np.asarray(classes).tolist()) != set(self.classes_.tolist()):
             raise ValueError(f"classes differs from the first call's, {self.classes_.tolist()}.")
         return self._continue(X, y, sample_weight)
 

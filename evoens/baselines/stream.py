@@ -161,7 +161,7 @@ class OnlineEnsemble(Baseline):
         table = as_table(X)
         plain = type(y) is np.ndarray and y.shape == (len(table),) and y.dtype.kind in "iubU"
         y = y if plain and self._classify else as_target(y, len(table), self._classify)
-        silent = sample_weight is not None and not np.any(sample_weight)
+        silent = sample_weight is not None and not np.asarray(sample_weight).any()
         weights = np.zeros(len(y)) if silent else as_weights(sample_weight, len(y))
         encoded, codes = self._encode(table), self._codes(y)  # bad rows fail before any change
         if silent:

@@ -43,7 +43,7 @@ def column_names(table: Table) -> tuple[str, ...]:
 def as_target(y: Any, n_rows: int, classify: bool) -> np.ndarray:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    if isinstance(y, pd.Series):
+    if isinstance(y := _as_pandas(y), pd.Series):
         y = y.to_numpy()  # keeps nullable booleans and integers what they are
     y = column_or_1d(y, warn=True)
     _check_length("y", y, n_rows)
@@ -72,7 +72,7 @@ def as_target(y: Any, n_rows: int, classify: bool) -> np.ndarray:
 def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n_rows)
-    weights = np.asarray(sample_weight, np.float64)
+    weights = np.asarray(_as_pandas(sample_weight), np.float64)
     if weights.ndim > 1:
         raise ValueError(f"sample_weight must be 1-D, not of shape {weights.shape}.")
     weights = weights if weights.ndim else np.full(n_rows, weights)
@@ -90,7 +90,7 @@ def as_groups(groups: Any, n_rows: int) -> np.ndarray | None:
     if groups is None:
         return None
     _check_length("groups", groups, n_rows)
-    frame = pd.DataFrame(groups)  # several columns, or tuples, name a group together
+    frame = pd.DataFrame(_as_pandas(groups))  # several columns, or tuples, name a group together
     return frame.groupby(list(frame), dropna=False, observed=True).ngroup().to_numpy()
 
 
@@ -100,10 +100,15 @@ def as_context(context: Any, n_rows: int) -> pd.DataFrame | None:
         return None
     if isinstance(context, str):
         raise TypeError(f"context takes the columns themselves, such as X[[{context!r}]].")
-    frame = pd.DataFrame(context).reset_index(drop=True)
+    frame = pd.DataFrame(_as_pandas(context)).reset_index(drop=True)
     _check_length("context", frame, n_rows)
     column_names(frame)  # refuses a repeated name
     return frame
+
+
+def _as_pandas(values: Any) -> Any:
+    """pandas would misread polars and Arrow data: it loses the names, or swaps the axes."""
+    return values.to_pandas() if hasattr(values, "to_pandas") else values
 
 
 def _check_length(name: str, values: Any, n_rows: int) -> None:

@@ -82,7 +82,7 @@ class Bagging(IndependentMembers):
     def _unfitted(self, n_columns: int) -> Any:
         kind = ensemble.BaggingClassifier if self._classify else ensemble.BaggingRegressor
         return kind(
-            to_estimator(self.estimator, self._classify),
+            to_estimator(self.estimator, self._target.classes),
             bootstrap=self.bootstrap,
             max_features=isqrt(n_columns) if self.max_features == "sqrt" else self.max_features,
         )

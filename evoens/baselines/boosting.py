@@ -50,7 +50,7 @@ class Boosting(CombinedEnsemble, TableClassifier):
         self.random_state = random_state
 
     def _grow(self, data: Dataset, rng: np.random.Generator) -> None:
-        template, rows = to_estimator(self.estimator, True), np.arange(len(data.y))
+        template, rows = to_estimator(self.estimator, self.classes_), np.arange(len(data.y))
         members, votes, state = [], [], self._first_state(data)
         for lesson in islice(self._lessons(data, rng), self.n_members):
             chances = data.weight * self._emphasis(state)

@@ -20,6 +20,7 @@ from evoens.ensemble.voting import Vote
 from evoens.names import look_up
 from evoens.networks.dataset import Dataset
 from evoens.networks.foreign import seeded
+from evoens.networks.labels import on_codes
 from evoens.networks.links import Truth, to_outputs
 from evoens.pruning.predictors import Member
 
@@ -45,14 +46,15 @@ class FittedMember:
         return to_outputs(predictions, self.n_classes > 0)
 
 
-def to_estimator(spec: Any, classify: bool) -> Any:
+def to_estimator(spec: Any, classes: np.ndarray | None) -> Any:
     """The unfitted member that a value of `estimator=` stands for."""
+    classify = classes is not None
     if isinstance(spec, str):
         return look_up("estimator", spec, _KINDS)[classify]()
     estimator = clone(spec)
     if not (is_classifier if classify else is_regressor)(estimator):
         raise ValueError(f"estimator must be a {'classifier' if classify else 'regressor'}.")
-    return estimator
+    return on_codes(estimator, classes)
 
 
 def fit_member(template: Any, data: Dataset, rng: np.random.Generator) -> FittedMember:

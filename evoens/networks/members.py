@@ -1,12 +1,15 @@
 """The values of `members=`."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from evoens.names import look_up
 from evoens.networks.family import Family
 from evoens.networks.foreign import EstimatorFamily
+from evoens.networks.labels import on_codes
 from evoens.networks.priors import NETWORK_FAMILIES
 
 
@@ -24,6 +27,14 @@ def to_families(members: Any, classify: bool) -> dict[str, Family]:
         name = f"{name}_{len(families) + 1}" if name in families else name
         families[name] = EstimatorFamily(name, spec)
     return families
+
+
+def families_on_codes(families: dict[str, Family], classes: np.ndarray | None) -> dict[str, Family]:
+    return families | {
+        name: replace(family, estimator=on_codes(family.estimator, classes))
+        for name, family in families.items()
+        if isinstance(family, EstimatorFamily)
+    }
 
 
 def _named(name: str) -> Family:

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
+
+from sklearn.metrics._scorer import _Scorer
 
 from evoens.objectives.candidate import Candidate
+from evoens.objectives.replay import metric_of
 
 
 class ObjectiveError(ValueError):
@@ -18,6 +22,7 @@ class Objective:
 
     `name` heads its column and is what constraints refer to; it defaults to the function's.
     With `networks_only` it shapes the population but not the front of ensembles.
+    `fn` may also be a scorer from scikit-learn's `make_scorer`, which brings its own direction.
     """
 
     fn: Callable[[Candidate], float]
@@ -29,8 +34,13 @@ class Objective:
     def __post_init__(self) -> None:
         if not callable(self.fn):
             raise TypeError(f"An objective is a name, a function or an Objective, not {self.fn!r}.")
+        function = self.fn
+        if isinstance(scorer := self.fn, _Scorer):
+            function = scorer._score_func
+            object.__setattr__(self, "fn", partial(metric_of, scorer))
+            object.__setattr__(self, "maximize", scorer._sign > 0)
         if not self.name:
-            inner = getattr(self.fn, "func", self.fn)  # looks through functools.partial
+            inner = getattr(function, "func", function)  # looks through functools.partial
             object.__setattr__(self, "name", getattr(inner, "__name__", type(inner).__name__))
 
     def __call__(self, candidate: Candidate) -> float:

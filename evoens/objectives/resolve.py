@@ -6,8 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from evoens.diversity import MEASURES, diversity_by_member
@@ -15,6 +13,7 @@ from evoens.names import unknown_name
 from evoens.objectives.builtin import BUILT_IN
 from evoens.objectives.candidate import Candidate
 from evoens.objectives.objective import Objective
+from evoens.objectives.replay import score_on_codes
 
 
 def to_objective(spec: Any, position: int = 0) -> Objective:
@@ -30,7 +29,7 @@ def to_objective(spec: Any, position: int = 0) -> Objective:
             partial(_diversity, spec), spec, maximize=more_is_better, networks_only=True
         )
     if spec in get_scorer_names():
-        return Objective(partial(_score, get_scorer(spec)), spec, maximize=True)
+        return Objective(partial(score_on_codes, get_scorer(spec)), spec, maximize=True)
     raise unknown_name("objective", spec, ["error", *BUILT_IN, *MEASURES, *get_scorer_names()])
 
 
@@ -58,28 +57,3 @@ def _diversity(measure: str, c: Candidate) -> float:
             task="classification" if truth.n_classes else "regression",
         )
     return float(c.peers.diversity[measure][c.position])
-
-
-class _Replay(BaseEstimator):
-    """Hands a candidate's predictions to a scorer. Classes go by code, so 1 is the positive."""
-
-    def __init__(self, candidate: Candidate) -> None:
-        self.candidate = candidate
-        self.classes_ = np.arange(candidate.rows.truth.n_classes)
-
-    def predict(self, X: None) -> np.ndarray:
-        return self.candidate.predicted_codes if len(self.classes_) else self.candidate.y_pred
-
-    def predict_proba(self, X: None) -> np.ndarray | None:
-        return self.candidate.y_proba
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.estimator_type = "classifier" if len(self.classes_) else "regressor"
-        return tags
-
-
-def _score(scorer: Any, c: Candidate) -> float:
-    y = c.y_true if c.classes is None else c.rows.truth.y
-    weighted = {"sample_weight": c.sample_weight} if np.ptp(c.sample_weight) else {}
-    return scorer(_Replay(c), None, y, **weighted)

@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 
 from evoens.baselines.base import Baseline, equal_weights, network_genes
 from evoens.ensemble.ensemble import WeightedSum
 from evoens.estimators.base import TableClassifier, TableRegressor
 from evoens.networks.dataset import Dataset, Fold
+from evoens.networks.runtime import single_threaded_blas, thread_count
 from evoens.networks.training import FAMILIES, Trainer, train
 
 
@@ -71,8 +71,9 @@ class NCL(Baseline):
         fold, streams = Fold.whole(data), rng.spawn(self.n_members)
         self.rule_ = WeightedSum(equal_weights(self.n_members))
         if not self.penalty:
-            with ThreadPoolExecutor(effective_n_jobs(self.n_jobs)) as pool:
-                self.members_ = tuple(pool.map(lambda own: train(genes, fold, own), streams))
+            train_alone = single_threaded_blas()(lambda own: train(genes, fold, own))
+            with ThreadPoolExecutor(thread_count(self.n_jobs)) as pool:
+                self.members_ = tuple(pool.map(train_alone, streams))
             return
         # Members exchange outputs at every step, far too often to share the work among threads.
         trainer = Trainer([FAMILIES[self.family].initialise(genes, fold, s) for s in streams], rng)

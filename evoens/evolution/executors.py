@@ -8,6 +8,7 @@ from threading import Event
 from typing import Protocol
 
 from evoens.evolution.tasks import Result, Stopped, Task, Workbench, train_twin
+from evoens.networks.runtime import single_threaded_blas
 
 
 class Executor(Protocol):
@@ -30,7 +31,11 @@ class ThreadExecutor:
             if self._closed.is_set() or should_stop():
                 raise Stopped
 
-        return self._pool.map(lambda task: train_twin(self._workbench, task, check), tasks)
+        @single_threaded_blas()
+        def train(task: Task) -> Result:
+            return train_twin(self._workbench, task, check)
+
+        return self._pool.map(train, tasks)
 
     def close(self) -> None:
         self._closed.set()

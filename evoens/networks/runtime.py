@@ -1,13 +1,14 @@
 """What must be in place while networks train: compiled kernels, and BLAS held to one thread."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from threading import Lock
+from threading import Lock, Thread
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs, parallel_config
 from numba.core.event import Listener, install_listener
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
@@ -44,35 +45,50 @@ def load_kernels() -> None:
         correction.outputs(X, fold.test)
 
 
+def thread_count(n_jobs: int | None) -> int:
+    """joblib's default counts processes, and a multiprocessing worker may start none."""
+    with parallel_config(backend="threading"):
+        return effective_n_jobs(n_jobs)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
 class _SingleThreadedBlas:
     """BLAS threads would fight ours and make results depend on their number.
 
-    The limit is process-wide, so fits that overlap share it and the last one to end lifts it.
-    threadpoolctl ignores all threads but the first that set a limit, unless that is cleared.
+    Under MKL and OpenMP a limit holds for one thread, so every thread that trains enters this.
+    Elsewhere it is process-wide, so those who overlap share it and the last one to end lifts it.
     """
 
     def __init__(self) -> None:
-        self._lock, self._users, self._limit = Lock(), 0, ExitStack()
-        self._controller: ThreadpoolController | None = None
+        self._lock, self._users, self._shared = Lock(), 0, ExitStack()
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
         with self._lock:
             if not self._users:
-                self._controller = self._controller or ThreadpoolController().select(
-                    user_api="blas"
-                )
-                OpenBLASController.clear_controlling_thread(force=True)
-                self._limit.enter_context(self._controller.limit(limits=1))
+                _process_wide(lambda: self._shared.enter_context(_blas().limit(limits=1)))
             self._users += 1
         try:
-            yield
+            with _blas().limit(limits=1):
+                yield
         finally:
             with self._lock:
                 self._users -= 1
                 if not self._users:
-                    OpenBLASController.clear_controlling_thread(force=True)
-                    self._limit.close()
+                    _process_wide(self._shared.close)
+
+
+def _process_wide(change_limit: Callable[[], object]) -> None:
+    """In a thread of its own, so that what holds for one thread only ends with it."""
+    # threadpoolctl ignores all threads but the first that set a limit, unless that is cleared.
+    OpenBLASController.clear_controlling_thread(force=True)
+    thread = Thread(target=change_limit)
+    thread.start()
+    thread.join()
 
 
 single_threaded_blas = _SingleThreadedBlas()

@@ -1,5 +1,6 @@
 """A real scheduler and worker processes on loopback."""
 
+import os
 import pickle
 import socket
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from core_support import assert_same_run, classifier, people
+from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import GridSearchCV
 
 from evoens import load
@@ -18,6 +20,7 @@ from evoens.evolution.monitor import Monitor
 from evoens.networks.members import to_families
 from evoens.selection import NSGA2, Child
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 X, Y, _ = people(60)
 SETTINGS = dict(population_size=8, n_generations=2)
@@ -177,6 +180,35 @@ def test_a_lost_connection_keeps_the_model_so_far(client, local):
     assert_nothing_left(client)
     model.set_params(client=None, callback=None, warm_start=True)
     assert_same_run(model.fit(X, Y), local, X)
+
+
+def test_a_member_that_exits_spares_its_worker(client):
+    class Leaving(DummyClassifier):
+        def fit(self, *_, **__):
+            sys.exit(0)
+
+    before = client.nthreads()
+    with pytest.raises(ValueError, match=r"called sys.exit\(0\)"):
+        classifier(members=Leaving(), client=client).fit(X, Y)
+    assert client.nthreads() == before
+
+
+def test_a_task_that_kills_its_workers_keeps_the_model_so_far(tmp_path):
+    class Fatal(DummyClassifier):
+        def fit(self, *_, **__):
+            time.sleep(0.5)  # lets the results before it be fetched
+            os._exit(1)
+
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set({"distributed.scheduler.allowed-failures": 0}))
+        address = stack.enter_context(scheduler())
+        stack.enter_context(worker(address, tmp_path))
+        client = stack.enter_context(cluster.connect(address))
+        client.wait_for_workers(1, timeout=120)
+        model = classifier(members=["mlp", Fatal()], client=client)
+        with pytest.raises(ConnectionError, match="workers died while training"):
+            model.fit(X, Y)
+    assert model.score(X, Y) > 0.6
 
 
 @pytest.mark.parametrize("listening", [False, True])

@@ -1,15 +1,18 @@
 """Time limits on a fake clock, callbacks, Ctrl-C, warm starts and long runs."""
 
 import gc
+import signal
+import sys
 import threading
 
 import numpy as np
 import pytest
 from core_support import assert_same_run, classifier, people
 from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from evoens import load
+from evoens import BaggingClassifier, load
 from evoens.evolution.budget import Clock
 from evoens.evolution.monitor import Monitor
 from evoens.networks.network import Network
@@ -108,6 +111,38 @@ def test_ctrl_c_before_any_network_leaves_the_estimator_unfitted():
         model.fit(X, Y, monitor=SecondPerChild(interrupt_at=1))
     with pytest.raises(NotFittedError):
         model.predict(X)
+
+
+def leave(*_, **__):
+    sys.exit(0)
+
+
+class Leaving(DummyClassifier):
+    fit = leave
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        classifier(callback=leave),
+        classifier(metric=leave),
+        classifier(mutations=[leave], crossovers=[]),
+        classifier(members=Leaving()),
+        BaggingClassifier(Leaving()),
+    ],
+)
+def test_code_that_exits_is_an_error(model):
+    with pytest.raises(ValueError, match=r"leave \(.*\) called sys.exit\(0\)"):
+        model.fit(X, Y)
+
+
+def test_a_signal_handler_may_exit():
+    before = signal.signal(signal.SIGTERM, leave)
+    try:
+        with pytest.raises(SystemExit):
+            classifier(callback=lambda _: signal.raise_signal(signal.SIGTERM)).fit(X, Y)
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 @pytest.mark.parametrize("family", ["mlp", "rbf"])

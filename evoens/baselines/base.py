@@ -13,6 +13,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from evoens.ensemble.ensemble import Rule, WeightedMean
 from evoens.estimators.base import TableEstimator
+from evoens.exits import refusing_exit
 from evoens.networks.dataset import Dataset
 from evoens.networks.genes import Genes
 from evoens.networks.links import to_predictions
@@ -89,7 +90,7 @@ class Baseline(TableEstimator):
         """A copy to fit, so that a fit that fails leaves an earlier one whole."""
         load_kernels()
         draft = copy(self)
-        with single_threaded_blas():
+        with single_threaded_blas(), refusing_exit():
             yield draft
         self.__dict__ = dict(vars(draft))
 

@@ -12,6 +12,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from evoens.cli.terminal import cell_text, messages, tell
 from evoens.evolution.monitor import Monitor
 from evoens.evolution.state import State
+from evoens.exits import SignalExit
 
 CHECKPOINT_SHARE = 0.02  # of the run's time
 _SECONDS_BETWEEN_LOG_LINES = 5.0
@@ -61,7 +62,7 @@ class StopSignals:
         self.received, self._first = number, min(self._first, monotonic())
         # Launchers pass one signal on twice, so only a late repeat means "now".
         if self.at_once or monotonic() - self._first > _SECONDS_TO_WIND_UP:
-            raise SystemExit(128 + number)
+            raise SignalExit(128 + number)
 
 
 class RunMonitor(Monitor):

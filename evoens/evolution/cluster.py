@@ -15,13 +15,14 @@ from secrets import token_hex
 from typing import Any
 
 from evoens.evolution.tasks import Result, Stopped, Task, Workbench, train_twin
+from evoens.exits import refusing_exit
 from evoens.networks.correction import Correction
 from evoens.networks.network import Network
 from evoens.networks.runtime import single_threaded_blas
 
 try:
     import cloudpickle
-    from distributed import Client, Future, Reschedule, Security, comm, get_worker
+    from distributed import Client, Future, KilledWorker, Reschedule, Security, comm, get_worker
     from distributed.diagnostics.plugin import SchedulerPlugin, WorkerPlugin
 except ImportError:
     Client = None  # type: ignore[assignment,misc]
@@ -100,7 +101,7 @@ def pack_result(result: Result) -> bytes:
 def _train_on_worker(name: str, task: bytes) -> bytes:
     resident = get_worker().plugins.get(name)
     if isinstance(resident, _Resident):
-        with single_threaded_blas(), suppress(Stopped):
+        with single_threaded_blas(), refusing_exit(), suppress(Stopped):
             return pack_result(train_twin(resident.workbench, pickle.loads(task), resident.check))
     raise Reschedule  # the worker is shutting down, or the fit is over and the task is forgotten
 
@@ -128,7 +129,7 @@ class ClusterExecutor:
             if not client.nthreads():
                 warnings.warn("The cluster has no workers yet. Waiting for one.", stacklevel=2)
             with ThreadPoolExecutor(cpu_count()) as pool:  # or every worker would repeat them
-                list(pool.map(lambda fold: fold.survey, workbench.folds))
+                list(pool.map(single_threaded_blas()(lambda fold: fold.survey), workbench.folds))
             cleanup.callback(self._withdraw)
             client.register_plugin(_Janitor(self._name, client.id))
             client.register_plugin(_Resident(workbench), self._name)
@@ -155,6 +156,12 @@ class ClusterExecutor:
                 packed = self._pending.popleft()[1].result()
             except (CancelledError, OSError) as error:
                 raise ConnectionError(f"The Dask cluster dropped the work: {error}") from error
+            except KilledWorker as error:
+                raise ConnectionError(
+                    f"{error.allowed_failures + 1} Dask workers died while training one member, "
+                    f"the last at {error.last_worker.address}. Their logs may tell why: often it "
+                    "is a lack of memory."
+                ) from error
             yield pickle.loads(packed)
 
     def close(self) -> None:

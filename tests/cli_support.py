@@ -48,7 +48,7 @@ def fails(*arguments, saying):
     result = evoens(*arguments)
     assert result.status not in (0, None)
     assert saying in result.err
-    assert result.err.count("Error: ") == 1
+    assert sum(line.startswith("Error: ") for line in result.err.splitlines()) == 1
     return result
 
 
@@ -84,4 +84,4 @@ def saved(frame, path, **options):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}

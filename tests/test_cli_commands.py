@@ -47,7 +47,7 @@ def test_help_imports_nothing_heavy():
 
 def test_fit_fills_the_folder_and_says_what_it_understood(fitted):
     run, result = fitted
-    assert set(contents(run)) - {".lock"} == set(OWN_FILES)
+    assert set(contents(run)) - {".lock", ".evoens-run.json"} == set(OWN_FILES)
     for text in ("120 rows", "dropped (row id): 'id'", "context: 'sex'", "Task: classification"):
         assert text in result.out
     model = load(run)

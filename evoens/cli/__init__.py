@@ -21,6 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if os.environ.get("EVOENS_TRACEBACK"):
             raise
         _tell(f"Error: {str(error) or type(error).__name__}")
+        for note in getattr(error, "__notes__", ()):
+            _tell(note)
         raise SystemExit(1) from None
 
 

@@ -20,6 +20,7 @@ from evoens.cli.settings import Settings
 from evoens.cli.significance import CONFIDENCE, corrected_mean, holm
 from evoens.cli.terminal import cell_text, interval_text, print_table, say, tell
 from evoens.data.tables import write_csv
+from evoens.exits import refusing_exit
 from evoens.files import replacing
 from evoens.names import unknown_name
 from evoens.networks.links import PROBABILITY_FLOOR
@@ -27,13 +28,24 @@ from evoens.networks.runtime import load_kernels
 from evoens.report import plot_overlaid_fronts
 from evoens.report.holdout import class_codes
 from evoens.selection import SCHEMES
-from evoens.storage.run_folder import RunFolder
+from evoens.storage.output_folder import OutputFolder
 
 _USUAL = ["nsga2", "moead", "random"]
 _RANGES = {"log_loss": (0, np.inf), "rmse": (0, np.inf), "accuracy": (0, 1), "r2": (-np.inf, 1)}
 _SCORES, _SUMMARY, _FRONTS = _FILES = ("scores.csv", "summary.csv", "fronts.png")
 
 
+class ComparisonFolder(OutputFolder):
+    kind, names = "comparison", _FILES
+    first, progress, result = _SCORES, _SCORES, _SUMMARY
+
+    def _is_begun_by_evoens(self) -> bool:
+        with (self.path / _SCORES).open("rb") as stream:
+            header = stream.readline().rstrip()
+        return header.startswith(b"algorithm,seed,") and header.endswith(b",n_train,n_test")
+
+
+@refusing_exit()
 def compare_algorithms(
     settings: Settings,
     algorithms: list[str] | None,
@@ -44,7 +56,7 @@ def compare_algorithms(
 ) -> None:
     names = _names(algorithms or _USUAL)
     out = out or default_folder(settings.data, "-compared")
-    folder = RunFolder(out, _FILES)
+    folder = ComparisonFolder(out)
     folder.check_free(overwrite, Path(settings.data))
     data, seeds = Data.load(settings), range(settings.seed, settings.seed + n_seeds)
     if not all(data.split(settings.holdout, seed)[1] for seed in seeds):
@@ -56,7 +68,7 @@ def compare_algorithms(
 
     records: list[dict[str, Any]] = []
     evolved: dict[str, list[Any]] = {}
-    with cluster(scheduler) as client, folder.locked():
+    with cluster(scheduler) as client, folder.claimed(overwrite, Path(settings.data)):
         for seed in seeds:
             train, test = data.split(settings.holdout, seed)
             for name in names:
@@ -64,22 +76,21 @@ def compare_algorithms(
                 scores = _trial(name, model, train, test, data.classify)
                 loss = next(iter(scores))
                 tell(f"Seed {seed}, {name}: held-out {loss} {cell_text(scores[loss])}")
-                if not records:
-                    folder.clear()
                 sizes = {"n_train": len(train), "n_test": len(test)}
                 records.append({"algorithm": name, "seed": seed, **scores, **sizes})
-                write_csv(pd.DataFrame(records), out / _SCORES)  # survives an interruption
+                write_csv(pd.DataFrame(records), folder.working / _SCORES)  # survives a stop
                 if name not in BASELINES:
                     evolved.setdefault(name, []).append(model)
         metrics = list(scores)[:2]
         summary = summarise(pd.DataFrame(records), metrics)
-        write_csv(summary, out / _SUMMARY, index=True)
         _print_summary(summary, metrics, n_seeds)
         if evolved:
             figure = Figure((7.5, 5), layout="constrained")
             plot_overlaid_fronts(evolved, ax=figure.subplots())
-            with replacing(out / _FRONTS) as stream:
+            with replacing(folder.working / _FRONTS) as stream:
                 figure.savefig(stream, format="png", dpi=120)
+        write_csv(summary, folder.working / _SUMMARY, index=True)
+        folder.publish()
     say(f"Saved in {out}: {', '.join(path.name for path in folder.own_files())}.")
 
 

@@ -20,6 +20,7 @@ from evoens.cli.summary import print_results
 from evoens.cli.terminal import say, tell
 from evoens.cli.watching import Checkpoints, RunMonitor
 from evoens.evolution.state import State
+from evoens.exits import SignalExit, refusing_exit
 from evoens.storage.run_folder import Record, RunFolder
 
 _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "pymoo", "deap")
@@ -59,13 +60,12 @@ def start_run(settings: Settings, out: Path, overwrite: bool, scheduler: str | N
     folder.check_free(overwrite, Path(settings.data))
 
     def claim(stack: ExitStack) -> None:
-        stack.enter_context(folder.locked())
-        folder.check_free(overwrite, Path(settings.data))
-        folder.clear()
+        stack.enter_context(folder.claimed(overwrite, Path(settings.data)))
 
     evolve(settings, Data.load(settings), folder, scheduler, claim=claim)
 
 
+@refusing_exit()
 def evolve(
     settings: Settings,
     data: Data,
@@ -124,7 +124,7 @@ def evolve(
                 f"  To score and draw it as is: evoens report {run} "
                 f"--table {shlex.quote(settings.data)}"
             )
-            raise SystemExit(128 + number)
+            raise SignalExit(128 + number)
         print_results(model, score_held_out(folder, model, train, test), _ROWS_PRINTED)
         draw(folder, model, test or train)
         folder.write_record(replace(record, finished=True))

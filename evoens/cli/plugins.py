@@ -10,8 +10,9 @@ from types import ModuleType
 from typing import Any
 
 from evoens.cli.settings import Settings
+from evoens.exits import refusing_exit
 from evoens.names import look_up
-from evoens.storage.run_folder import file_digest
+from evoens.storage.output_folder import file_digest
 
 _FIELDS = [
     *("algorithm", "members", "objectives", "extra_objectives"),
@@ -69,7 +70,8 @@ def _imported(file: str) -> ModuleType:
         sys.modules[name] = module = module_from_spec(spec)
         sys.path.append(str(Path(file).parent))  # like a script, it may import its neighbours
         try:
-            spec.loader.exec_module(module)
+            with refusing_exit():
+                spec.loader.exec_module(module)
         except Exception as error:
             del sys.modules[name]
             raise ValueError(f"{file} failed with {type(error).__name__}: {error}") from error

@@ -19,6 +19,11 @@ def resume_run(
     folder = RunFolder(path)
     folder.read_record()  # a wrong path gets no lock file
     with folder.locked():
+        if folder.follow_replacement():
+            tell(
+                f"Going on with the run that is to replace the one in {path}. "
+                f"To keep the earlier one instead, delete {folder.replacement}."
+            )
         record = folder.read_record()
         budget = {"generations": None, "time_limit": None}
         extended = bool(changes.keys() & budget)

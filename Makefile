@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+LOWEST ?= .venv/lowest
 
-.PHONY: run test lint
+.PHONY: run test test-lowest lint
 
 run: $(VENV)/.installed
 	$(BIN)/evoens fit breast_cancer --out runs/out/first --overwrite
@@ -10,6 +11,15 @@ run: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/python -c "from evoens.networks.runtime import load_kernels; load_kernels()"
 	$(BIN)/pytest -q -rs -n auto --maxprocesses 4
+
+# Every dependency that pyproject.toml names, at the lowest version that it allows.
+test-lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install -q uv
+	$(LOWEST)/bin/uv pip install -q --python $(LOWEST) --resolution lowest-direct \
+		-e ".[dask,imbalanced,onnx,sdp,test]"
+	touch $(LOWEST)/.installed-dev
+	$(MAKE) test VENV=$(LOWEST)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

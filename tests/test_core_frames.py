@@ -1,7 +1,6 @@
 """polars and Arrow beside the table: as y, weights, groups and context."""
 
 import numpy as np
-import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -29,7 +28,7 @@ def test_the_model_is_that_of_pandas(column, table):
 @pytest.mark.parametrize("table", TABLES)
 def test_names_and_axes_are_kept(table):
     square = {"sex": ["f", "m"], "town": ["Ayr", "Ayr"]}
-    pd.testing.assert_frame_equal(as_context(table(square), 2), pd.DataFrame(square))
+    assert as_context(table(square), 2).to_dict("list") == square
     assert as_groups(table({"a": [1, 1, 1], "b": ["x", None, "x"]}), 3).tolist() == [0, 1, 0]
     assert list(as_context(pl.Series("sex", ["f", "m"]), 2)) == ["sex"]
 

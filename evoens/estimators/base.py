@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
@@ -18,6 +17,7 @@ from evoens.data.target import Target
 from evoens.estimators.validation import Table, as_table, as_target, as_weights, column_names
 from evoens.networks.dataset import Dataset
 from evoens.networks.links import to_predictions
+from evoens.networks.runtime import thread_count
 from evoens.storage.codec import NOT_SAVED
 from evoens.storage.model_file import save_object
 
@@ -146,7 +146,7 @@ class TableEstimator(BaseEstimator):
         table = as_table(X)
         if len(table) <= _ROWS_WORTH_THREADS:
             return self._outputs(self._encode(table))
-        n_threads = effective_n_jobs(getattr(self, "n_jobs", 1))
+        n_threads = thread_count(getattr(self, "n_jobs", 1))
         step = min(ROWS_PER_CHUNK, -(-len(table) // n_threads))
         rows = table.iloc if isinstance(table, pd.DataFrame) else table
         chunks = [rows[start : start + step] for start in range(0, len(table), step)]

@@ -12,7 +12,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from joblib import effective_n_jobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 
@@ -32,9 +31,10 @@ from evoens.evolution.monitor import Monitor
 from evoens.evolution.problem import context_groups, make_folds, scored_rows
 from evoens.evolution.state import State
 from evoens.evolution.tasks import Workbench
+from evoens.exits import refusing_exit
 from evoens.networks.family import Shape
-from evoens.networks.members import to_families
-from evoens.networks.runtime import load_kernels, single_threaded_blas
+from evoens.networks.members import families_on_codes, to_families
+from evoens.networks.runtime import load_kernels, single_threaded_blas, thread_count
 from evoens.objectives.scorer import Scorer
 from evoens.operators.breeder import Breeder
 from evoens.operators.steering import Steering
@@ -151,7 +151,7 @@ class EvoEnsemble(FittedFronts):
         raised and the estimator holds the best model so far.
         """
         draft = copy(self)  # a fit that fails leaves an earlier one whole
-        with single_threaded_blas():
+        with single_threaded_blas(), refusing_exit():
             evolution = draft._set_up(X, y, sample_weight, groups, context, monitor or Monitor())
             try:
                 draft._evolve(evolution)
@@ -207,6 +207,7 @@ class EvoEnsemble(FittedFronts):
         load_kernels()
         clock = budget.Clock(self.time_limit or inf)
         data, kept = self._prepare(table, y, weights), weights > 0
+        families = families_on_codes(families, self._target.classes)
         context = None if context is None else context[kept]
         data.context_group = context_groups(context)
         folds = make_folds(data, make_splits(self.cv, table, y, groups, kept, self._classify, seed))
@@ -214,7 +215,7 @@ class EvoEnsemble(FittedFronts):
         rows = scored_rows(folds, self._target, y[kept], weights[kept], context, names)
         sizes = len(folds), len(rows.y_true), data.X.shape[1], data.targets.shape[1]
         limits.require_memory(
-            limits.population_bytes(size, *sizes, effective_n_jobs(self.n_jobs)),
+            limits.population_bytes(size, *sizes, thread_count(self.n_jobs)),
             f"A population of {size:,} in {len(folds)} folds on this table",
             "Lower population_size or cv, or drop columns.",
         )
@@ -254,7 +255,7 @@ class EvoEnsemble(FittedFronts):
 
     def _executor(self, workbench: Workbench) -> Executor:
         if self.client is None:
-            return ThreadExecutor(workbench, effective_n_jobs(self.n_jobs))
+            return ThreadExecutor(workbench, thread_count(self.n_jobs))
         from evoens.evolution.cluster import ClusterExecutor  # Dask is slow to import
 
         return ClusterExecutor(workbench, self.client)

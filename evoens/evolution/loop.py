@@ -63,7 +63,7 @@ class Evolution:
             trained, n_diverged, interruption = self._train(children, executor)
             if trained or not interruption:
                 self.latest = self._select(children, trained, n_diverged)
-            if isinstance(interruption, KeyboardInterrupt):
+            if isinstance(interruption, KeyboardInterrupt | ConnectionError):
                 raise interruption
             if interruption:
                 return
@@ -152,7 +152,7 @@ class Evolution:
                 )
                 self.out_of_fold.add(individual, outputs)
                 trained.append(individual)
-        except (Stopped, KeyboardInterrupt) as interruption:
+        except (Stopped, KeyboardInterrupt, ConnectionError) as interruption:
             if isinstance(interruption, KeyboardInterrupt):
                 self.clock.stop()
             return trained, n_diverged, interruption

@@ -33,6 +33,7 @@ def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
 def _split(lines: Iterable[str], separator: str) -> Any:
     if separator == " ":
         lines = (line.strip().replace("\t", " ") for line in lines)
+    csv.field_size_limit(2**31 - 1)  # under a wrong separator, a whole row is one cell
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
@@ -80,24 +81,26 @@ def _refuse_row(line: int, text: str, cells: int, width: int) -> NoReturn:
 
 
 def _csv_batches(
-    path: Path, encoding: str, separator: str, skip: int, width: int
+    path: Path, encoding: str, separator: str, skip: int, width: int, rows_done: int = 0
 ) -> Iterator[pa.Table]:
     def rows(reader: Any) -> Iterator[list[str]]:
+        line = skip + 1  # where the row starts: after an open quote it ends far below
         for row in reader:
             if len(row) == width:
                 yield row
             elif "".join(row).strip():
-                _refuse_row(skip + reader.line_num, separator.join(row), len(row), width)
+                _refuse_row(line, separator.join(row), len(row), width)
+            line = skip + reader.line_num + 1
 
     with open_text(path, encoding) as text:
         reader = _split(islice(text, skip, None), separator)
-        yield from row_batches(rows(reader), [pa.string()] * width)
+        yield from row_batches(islice(rows(reader), rows_done, None), [pa.string()] * width)
 
 
 def _arrow_batches(
     path: Path, encoding: str, separator: str, skip: int, width: int
 ) -> Iterator[pa.Table]:
-    ragged = []
+    ragged, rows_done = [], 0
 
     def skip_if_blank(row: Any) -> str:
         if not row.text.replace(separator, "").strip(" \t\x1a"):
@@ -127,12 +130,14 @@ def _arrow_batches(
                 ),
             ):
                 yield pa.Table.from_batches([batch])
+                rows_done += len(batch)
     except pa.ArrowInvalid as error:
         if ragged:
             _refuse_row(ragged[0].number, ragged[0].text, ragged[0].actual_columns, width)
         if "invalid UTF8" in str(error):
             raise UnicodeError(str(error)) from error
-        raise
+        # Arrow gives up on a row or a header that is longer than its block.
+        yield from _csv_batches(path, encoding, separator, skip, width, rows_done)
 
 
 def _closed_quotes(batches: Iterable[pa.Table], separator: str) -> Iterator[pa.Table]:

@@ -90,7 +90,7 @@ def _find_start(rows: dict[int, list[str]], width: int, known: set[str]) -> tupl
         and 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in lower) > sum(map(is_word, lower))
     ]
 
-    unclear = set()
+    unclear, lone_values = set(), []
     candidates: dict[int, tuple[int, int, bool]] = {}
     for index, row in rows.items():
         filled = [cell for cell in row if cell]
@@ -101,12 +101,15 @@ def _find_start(rows: dict[int, list[str]], width: int, known: set[str]) -> tupl
         is_record = len(typed) > 1 and any(_VALUE.fullmatch(cell) for cell in filled[2:])
         if not fits or (is_sparse and words and not is_record):
             continue
+        if is_sparse and len(filled) == 1 and not candidates:
+            lone_values.append(index)  # above a header, a date or a year is a title
+            continue
         hits = len(known.intersection(map(fold, filled)))
         if typed:
             names_columns = any(is_word(row[position]) for position in typed)
         else:
             repeats = sum(columns[position].count(row[position]) > 1 for position in used)
-            names_columns = not candidates and 2 * repeats < len(used)
+            names_columns = not (candidates or lone_values) and 2 * repeats < len(used)
         is_numbered = len(filled) > 2 and filled[:-1] == list(map(str, range(len(filled) - 1)))
         is_numbered &= is_word(filled[-1]) or filled[-1] == str(len(filled) - 1)
         is_named = hits > 0 and (words > 0 or hits == len(known))
@@ -119,8 +122,8 @@ def _find_start(rows: dict[int, list[str]], width: int, known: set[str]) -> tupl
         elif candidates:
             break
         else:
-            return index, False
+            return min([*lone_values, index]), False
     if not candidates:
-        return min(rows), True
+        return (lone_values[0], False) if lone_values else (min(rows), True)
     start = max(candidates, key=candidates.__getitem__)
     return start, None if start in unclear else True

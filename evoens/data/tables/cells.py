@@ -1,5 +1,7 @@
 """One column of raw cells, and the marks that stand for a missing value."""
 
+import datetime
+import json
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -12,6 +14,21 @@ MISSING_TEXT = {"", "?", "na", "n/a", "nan", "null", "<na>", "\\n", *SPREADSHEET
 # Among numbers and dates these mean nothing either, but each is a fair category.
 MISSING_VALUE = {"none", "nil", "missing", "unknown", "n.a.", "nat", ".", "-", "--", "\u2013"}
 MISSING_VALUE |= {"\u2014", *MISSING_TEXT}
+
+
+class AsWritten(pa.ExtensionType):
+    """Text with a declared date format, or with a fault. Neither matters until it is read."""
+
+    def __init__(self, date_pattern: str = "", fault: str = "") -> None:
+        self.date_pattern, self.fault = date_pattern, fault
+        super().__init__(pa.string(), "evoens.as_written")
+
+    def __arrow_ext_serialize__(self) -> bytes:
+        return json.dumps([self.date_pattern, self.fault]).encode()
+
+    @classmethod
+    def __arrow_ext_deserialize__(cls, storage_type: pa.DataType, saved: bytes) -> "AsWritten":
+        return cls(*json.loads(saved))
 
 
 @dataclass(frozen=True)
@@ -27,7 +44,20 @@ class Cells:
     def is_text(self) -> bool:
         return self.values.type in (pa.string(), pa.large_string())
 
+    @property
+    def is_numeric(self) -> bool:
+        return bool(pa.types.is_integer(self.values.type) or pa.types.is_floating(self.values.type))
+
+    @property
+    def date_pattern(self) -> str:
+        return getattr(self.values.type, "date_pattern", "")
+
     def text(self) -> pa.Array:
+        if fault := getattr(self.values.type, "fault", ""):
+            raise ValueError(f"Column {self.name!r}: {fault}")
+        if pa.types.is_duration(self.values.type):
+            spans = self.values.to_pylist()
+            return pa.array([None if s is None else clock_text(s) for s in spans], pa.string())
         try:
             return self.values.cast(pa.string())
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -51,6 +81,12 @@ class Cells:
                 f"Column {self.name!r}, data row {self.first_row + row}: "
                 f"{str(self.values[row].as_py())[:60]!r}{more} {problem}"
             )
+
+
+def clock_text(span: datetime.timedelta) -> str:
+    """A duration as a spreadsheet shows it, such as 26:30:00."""
+    hours, rest = divmod(abs(span), datetime.timedelta(hours=1))
+    return f"{'-' * (span.days < 0)}{hours}:{(datetime.datetime.min + rest).time().isoformat()[3:]}"
 
 
 def as_mask(flags: pa.Array | pa.ChunkedArray) -> np.ndarray:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evoens.data.tables.cells import Cells, as_mask, matches
+from evoens.data.tables.date_patterns import parse_dates
 
 _TIME = r"(?:,?[ T]+\d{1,2}:\d\d.*)?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -28,7 +29,8 @@ def is_date(text: pa.Array) -> np.ndarray:
 
 
 def is_typed_date(cells: Cells) -> bool:
-    return bool(pa.types.is_timestamp(cells.values.type) or pa.types.is_date(cells.values.type))
+    kind = cells.values.type
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind) or cells.date_pattern)
 
 
 def find_day_first(cells: Cells, usual: bool | None = None) -> bool | None:
@@ -63,6 +65,15 @@ def _year_first(date: re.Match[str], day_first: bool | None) -> str:
 
 def to_dates(cells: Cells, day_first: bool | None) -> pd.Series:
     """Times without a zone, NaT where missing. Those that name a zone are moved to UTC."""
+    if cells.date_pattern:
+        written = cells.filled().to_pandas()
+        dates = parse_dates(written, cells.date_pattern)
+        cells.refuse(
+            (dates.isna() & written.notna()).to_numpy(),
+            f"cannot be read in the declared date format {cells.date_pattern!r}. "
+            "Correct the cell or the format.",
+        )
+        return dates.dt.tz_localize(None)
     if is_typed_date(cells):
         return cells.values.cast(pa.timestamp("us"), safe=False).to_pandas()
     text = cells.filled()

@@ -16,6 +16,7 @@ from evoens.data.tables.layout import Layout, is_word
 from evoens.data.tables.names import listing, tidy
 
 BATCH_CELLS = 200_000
+ROW_WEIGHTS = "row weights"
 _TOTAL = re.compile(r"(?i)(grand )?totals?:?")
 
 
@@ -26,9 +27,13 @@ class Grid:
     header: bool = True
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
+    # The last columns, if the file keeps them beside its table, each with what it is.
+    aside: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.names = [tidy(name) or unnamed(index) for index, name in enumerate(self.names)]
+        last = self.names[len(self.names) - len(self.aside) :]
+        self.aside = dict(zip(last, self.aside.values(), strict=True))
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise ValueError(
                 f"More than one column is called {listing(repeated)}. Rename them, or, if that "
@@ -44,6 +49,16 @@ def is_blank(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
     if not pa.types.is_string(column.type):
         return as_mask(column.is_null())
     return ~as_mask(pc.not_equal(pc.utf8_trim_whitespace(column), ""))
+
+
+def blank_rows(batch: pa.Table) -> np.ndarray:
+    # With one column, an empty cell is a record whose value is missing.
+    blank = np.full(len(batch), batch.num_columns > 1)
+    for column in batch.columns:
+        if not blank.any():
+            break
+        blank &= is_blank(column)
+    return blank
 
 
 def row_batches(rows: Iterable[Sequence[Any]], types: Sequence[pa.DataType]) -> Iterator[pa.Table]:
@@ -65,21 +80,16 @@ def laid_out_grid(layout: Layout, batches: Iterable[pa.Table], separator: str | 
 
 
 def _records(batches: Iterable[pa.Table], notes: list[str]) -> Iterator[pa.Table]:
-    last, blank_rows = None, 0
+    last, n_blank = None, 0
     for batch in batches:
-        # With one column, an empty cell is a record whose value is missing.
-        blank = np.full(len(batch), batch.num_columns > 1)
-        for column in batch.columns:
-            if not blank.any():
-                break
-            blank &= is_blank(column)
-        blank_rows += int(blank.sum())
+        blank = blank_rows(batch)
+        n_blank += int(blank.sum())
         if not blank.all():
             if last is not None:
                 yield last
             last = batch.filter(~blank) if blank.any() else batch
-    if blank_rows:
-        notes.append(f"Rows skipped because every cell is empty: {blank_rows}.")
+    if n_blank:
+        notes.append(f"Rows skipped because every cell is empty: {n_blank}.")
     if last is not None:
         if _ends_with_totals(last):
             notes.append("Skipped the last row, which holds totals.")

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 
 def tidy(text: str) -> str:
@@ -37,8 +37,11 @@ def suggestion(wanted: str, names: Sequence[str]) -> str:
     return f" Did you mean {by_key[close[0]]!r}?" if close else ""
 
 
-def find_column(wanted: str | int, names: Sequence[str]) -> str:
-    """The column called `wanted`, or at that position: 1 is the first and -1 the last."""
+def find_column(wanted: str | int, names: Sequence[str], aside: Collection[str] = ()) -> str:
+    """The column called `wanted`, or at that position: 1 is the first and -1 the last.
+
+    Columns in `aside` have no position.
+    """
     if isinstance(wanted, str):
         if (name := match_name(wanted, names)) is not None:
             return name
@@ -47,7 +50,7 @@ def find_column(wanted: str | int, names: Sequence[str]) -> str:
                 f"There is no column {wanted!r}.{suggestion(wanted, names)} The columns are "
                 f"{listing(names, 20)}; a position such as 1 (first) or -1 (last) also works."
             )
-    position = int(wanted)
+    position, names = int(wanted), [name for name in names if name not in aside]
     if not 1 <= abs(position) <= len(names):
         raise ValueError(
             f"There is no column {position}: positions run from 1 to {len(names)}, "

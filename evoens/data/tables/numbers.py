@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evoens.data.tables.cells import Cells, as_mask, matches
+from evoens.data.tables.durations import CLOCK, to_seconds
 
 # A currency before the digits, or any short unit after them.
 _WITH_UNIT = (
@@ -142,6 +143,8 @@ def to_numbers(
     cells: Cells, decimal: str | None, unit: str = "", lenient: bool = False
 ) -> np.ndarray:
     """Float64 values, NaN where missing. Any other cell is an error unless `lenient`."""
+    if unit == CLOCK and not pa.types.is_duration(cells.values.type):
+        return to_seconds(cells, lenient)
     values = None if unit == "%" else plain_numbers(cells, decimal)
     if values is None:
         values = _written_numbers(cells, decimal, unit, lenient)

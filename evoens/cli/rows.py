@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from evoens.cli.settings import Settings
 from evoens.cli.terminal import say
 from evoens.data.sources import load_table
 from evoens.data.tables import Schema, Table, find_column
+from evoens.data.tables.grid import ROW_WEIGHTS
 from evoens.data.tables.names import listing
 from evoens.estimators.fingerprint import digest
 from evoens.estimators.validation import as_groups, as_weights
@@ -48,10 +50,12 @@ class Data:
     @classmethod
     def load(cls, settings: Settings) -> Data:
         table = _read(settings)
-        names, frame = table.schema.names, table.frame
-        context = list(dict.fromkeys(find_column(name, names) for name in settings.context or ()))
-        groups = settings.groups and find_column(settings.groups, names)
-        weight = settings.weight and find_column(settings.weight, names)
+        frame = table.frame
+        find = partial(find_column, names=table.schema.names, aside=table.schema.aside)
+        context = list(dict.fromkeys(map(find, settings.context or ())))
+        groups = settings.groups and find(settings.groups)
+        saved_weight = next((n for n, why in table.dropped.items() if why == ROW_WEIGHTS), None)
+        weight = find(settings.weight) if settings.weight else saved_weight
         named = dict.fromkeys(context, "context") | {groups: "groups", weight: "weights"}
         roles = {name: role for name, role in named.items() if name}
         if table.target in roles:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from evoens.data.tables.cells import Cells, as_mask, matches
 from evoens.data.tables.dates import find_day_first, is_date, is_typed_date, to_dates
+from evoens.data.tables.durations import CLOCK, holds_durations
 from evoens.data.tables.labels import find_categories, to_booleans, to_categories
 from evoens.data.tables.names import fold, listing
 from evoens.data.tables.numbers import finite, is_number, plain_numbers, split_units, to_numbers
@@ -26,7 +27,7 @@ def as_numbers(cells: Cells, decimal: str | None, notes: list[str]) -> Typed:
     """Numbers at the user's word: whatever else the column holds is missing."""
     text = cells.filled()
     units = split_units(text)[1].drop_null().to_pandas().mode()
-    unit = units[0] if len(units) else ""
+    unit = CLOCK if holds_durations(cells) else units[0] if len(units) else ""
     values = to_numbers(cells, decimal, unit, lenient=True)
     if lost := text.filter(np.isnan(values)).drop_null().unique().to_pylist():
         notes.append(f"Column {cells.name!r}: {listing(lost)} is read as missing.")
@@ -44,6 +45,9 @@ def infer_column(
         return Column(name, "boolean"), to_booleans(cells)
     if is_typed_date(cells):
         return Column(name, "date"), to_dates(cells, None)
+    if holds_durations(cells, FEW_LABELS * is_target):
+        notes.append(f"Column {name!r} holds times ({CLOCK}) and is read as seconds.")
+        return Column(name, "number", unit=CLOCK), to_numbers(cells, decimal, CLOCK)
     if (values := plain_numbers(cells, decimal)) is not None:
         if _holds_none(cells, values, is_target):
             notes.append(

@@ -122,15 +122,17 @@ def _understand(
 ) -> Table:
     raw = _whole_columns(grid, options)
     names, notes = list(raw), grid.notes
-    target = None if wanted is None else find_column(wanted, names)
+    target = None if wanted is None else find_column(wanted, names, grid.aside)
     told: dict[str, str] = {}
     for option, listed in {"categories": categories, "numbers": numbers, "ignore": ignore}.items():
         for column in [listed] if isinstance(listed, str | int) else listed:
-            name = find_column(column, names)
+            name = find_column(column, names, grid.aside)
             if told.setdefault(name, option) != option:
                 raise ValueError(f"Column {name!r} is listed under {told[name]} and {option}.")
     if target is not None and told.get(target) == "ignore":
         raise ValueError(f"The target {target!r} cannot be ignored.")
+    aside = {name: why for name, why in grid.aside.items() if name not in (target, *told)}
+    told |= {name: "ignore" for name in aside if not raw[name].is_numeric}
     undecided = (raw[name] for name in names if told.get(name, "numbers") == "numbers")
     decimal = options.decimal or find_decimal(undecided, distrust_points=grid.separator == ";")
     if decimal == ",":
@@ -153,15 +155,16 @@ def _understand(
     if target is not None:
         frame = _labelled_rows(frame, columns[target], notes)
 
-    dropped = {name: "ignored" for name in names if told.get(name) == "ignore"}
+    dropped = {name: "ignored" for name in names if told.get(name) == "ignore"} | aside
     for name in names:
-        is_open = name != target and name not in told
+        is_open = name != target and name not in told and name not in aside
         if is_open and (reason := reason_to_drop(columns[name], frame[name], grid.header, notes)):
             dropped[name] = reason
             columns[name] = replace(columns[name], categories=())  # no ids in a saved model
     schema = Schema(
         tuple(columns.values()), target, grid.header, grid.separator, decimal, (*options.missing,)
     )
+    schema = replace(schema, aside=tuple(name for name in grid.aside if name in dropped))
     return Table(frame, schema, dropped, tuple(notes))
 
 

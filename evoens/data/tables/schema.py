@@ -28,6 +28,7 @@ class Schema:
     separator: str | None = None
     decimal: str | None = None
     missing: tuple[str, ...] = ()
+    aside: tuple[str, ...] = ()  # a saved index or row weights, which have no position
 
     @property
     def names(self) -> list[str]:
@@ -43,4 +44,5 @@ class Schema:
             Column(**{**column, "categories": tuple(column["categories"])})
             for column in values["columns"]
         )
-        return cls(**{**values, "columns": columns, "missing": tuple(values["missing"])})
+        lists = {key: tuple(values.get(key, ())) for key in ("missing", "aside")}
+        return cls(**{**values, "columns": columns, **lists})

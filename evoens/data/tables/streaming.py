@@ -46,7 +46,7 @@ class TableStream:
         if chunk_rows is not None and chunk_rows < 1:
             raise ValueError(f"chunk_rows must be 1 or more, not {chunk_rows}.")
         if columns is None:
-            columns = [name for name in schema.names if name != schema.target]
+            columns = [name for name in schema.names if name not in (schema.target, *schema.aside)]
         by_name = dict(zip(schema.names, schema.columns, strict=True))
         self.columns = [by_name[find_column(name, schema.names)] for name in columns]
         self.path, self.schema = Path(path), schema
@@ -99,7 +99,8 @@ class TableStream:
         )
 
     def _id_name(self, grid: Grid) -> str | None:
-        return None if self.id_column is None else find_column(self.id_column, grid.names)
+        wanted = self.id_column
+        return None if wanted is None else find_column(wanted, grid.names, grid.aside)
 
     def _positions(self, grid: Grid, first: pa.Table) -> list[int]:
         """Where each needed column is in this file."""
@@ -127,8 +128,9 @@ class TableStream:
             self.notes.append(
                 f"The training file had no header, so {listing(grid.names, 3)} go by position."
             )
-        names, target, width = self.schema.names, self.schema.target, len(grid.names)
-        ends_blank = is_blank(first.columns[-1]).all()
+        names = [name for name in self.schema.names if name not in self.schema.aside]
+        target, width = self.schema.target, len(grid.names) - len(grid.aside)
+        ends_blank = is_blank(first.columns[width - 1]).all()
         if width == len(names) + 1 and ends_blank:
             width -= 1
         elif width == len(names) and ends_blank and target not in (None, names[-1]):

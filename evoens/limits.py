@@ -6,6 +6,9 @@ import mmap
 import os
 
 MAX_COLUMNS, MAX_CLASSES, MAX_POPULATION, MAX_FOLDS = 50_000, 1_000, 5_000, 250
+# Unless `keep_rows`, no stored centre, residual or label stands for fewer training rows than this,
+# except the labels of a column that has only a few.
+LEAST_ROWS, FEW_LABELS = 5, 32
 MEMORY_VARIABLE, DEFAULT_GIGABYTES = "EVOENS_MAX_MEMORY_GB", 32.0
 _ARCHIVE = 16
 _UNITS, _OTHER_WEIGHTS = 200, 20_000  # of a typical twin: weights per input, and all the rest

@@ -17,6 +17,7 @@ from evoens.networks.kernels.passes import aligned_ones
 from evoens.networks.kernels.shepard import leave_one_out
 from evoens.networks.links import to_chances
 from evoens.networks.network import Network
+from evoens.networks.pooled_correction import pooled
 
 _ROWS_PER_CENTRE = 8  # the centres are chosen among at most this many
 _SAMPLE_ROWS, _NEIGHBOUR = 512, 8
@@ -42,22 +43,25 @@ def fit_correction(
         check()
         outputs += np.float32(weight) * member.outputs(data.X, rows)
     if data.n_classes:  # on its training rows an ensemble is surer than it will be on new ones
-        outputs = to_chances(outputs * settings["doubt"])
-    residuals = (data.targets[rows].T - outputs) * data.weight[rows]
-    kept, residuals = _centres(residuals, genes.widths[0], data.n_classes > 0, rng)
-    rows = rows[kept]
+        outputs *= np.float32(settings["doubt"])
+    misses = data.targets[rows].T - (to_chances(outputs) if data.n_classes else outputs)
+    kept, residuals = _centres(misses * data.weight[rows], genes.widths[0], data.n_classes > 0, rng)
     residuals[np.abs(residuals) < 1e-9] = 0  # times a small closeness, they would be denormal
+    chosen = rows[kept]
+
     choose = _hidden_lens if settings["axes"] == "hidden" else _column_lens
-    lens = _in_focus(choose(donor, data.X, sample, settings["n_axes"]), data.X, rows)
+    lens = _in_focus(choose(donor, data.X, sample, settings["n_axes"]), data.X, chosen)
     floor = _FLOOR * (1 + _REACH) ** -settings["power"]
-    weights = None if data.n_classes else data.weight[rows]
-    correction = Correction(genes, lens, lens.project(data.X, rows), residuals, weights, floor)
-    if not settings["steps"]:
+    weights = None if data.n_classes else data.weight[chosen]
+    correction = Correction(genes, lens, lens.project(data.X, chosen), residuals, weights, floor)
+    if settings["steps"]:
+        *factors, floor_factor = _trained_factors(correction, rng, check).tolist()
+        lens, floor = lens.scaled(factors), max(floor * floor_factor, 1e-20)
+        centres = lens.project(data.X, chosen)
+        correction = replace(correction, lens=lens, centres=centres, floor=floor)
+    if data.least_rows == 1:
         return correction
-    *factors, floor_factor = _trained_factors(correction, rng, check).tolist()
-    lens = lens.scaled(factors)
-    centres = lens.project(data.X, rows)
-    return replace(correction, lens=lens, centres=centres, floor=max(floor * floor_factor, 1e-20))
+    return pooled(correction, data, rows, outputs, misses, rng, check)
 
 
 def _centres(

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from evoens.limits import LEAST_ROWS
 from evoens.networks.genes import Genes
 from evoens.networks.kernels.descent import IDENTITY, LOGISTIC, SOFTMAX, Examples
 from evoens.networks.survey import Bins, Survey
@@ -41,6 +42,7 @@ class Dataset:
     weight: np.ndarray  # float32 (rows,), mean 1
     source: np.ndarray  # per encoded column, the table column it comes from
     context_group: np.ndarray | None = None  # codes, for cost shifts
+    least_rows: int = LEAST_ROWS  # that a stored centre or residual may stand for
 
     def __post_init__(self) -> None:
         self.X = np.ascontiguousarray(self.X, np.float32)

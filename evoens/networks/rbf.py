@@ -11,8 +11,10 @@ from evoens.networks.dataset import Fold
 from evoens.networks.genes import Genes
 from evoens.networks.inputs import Inputs
 from evoens.networks.network import Network
+from evoens.networks.pooling import pooled_centres
 
 BLIND = -2.0  # the log precision of a centre along an input that it has never seen
+_ROWS_TO_POOL = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +29,12 @@ class RBF(Network):
     @classmethod
     def initialise(cls, genes: Genes, fold: Fold, rng: np.random.Generator) -> Self:
         inputs, (n_units,) = Inputs.choose(genes, fold), genes.widths
-        rows = rng.choice(fold.train, n_units, replace=n_units > len(fold.train))
-        centres = np.ascontiguousarray(inputs.values(fold.data.X[rows]).T)
-        scales = 0.4 * rng.standard_normal(n_units, np.float32)
         log_gains = inputs.starting_gains(genes, fold) - np.float32(np.log(genes.spread))
+        size = fold.data.least_rows
+        rows = rng.permutation(fold.train)[: max(size * n_units, _ROWS_TO_POOL)]
+        values = inputs.values(fold.data.X[rows])
+        centres = pooled_centres(values, np.exp(log_gains), n_units, size, rng).T.copy()
+        scales = 0.4 * rng.standard_normal(n_units, np.float32)
         output = np.zeros((n_units + 1, fold.data.targets.shape[1]), np.float32)
         output[-1] = fold.baseline
         return cls(genes, inputs, log_gains, (centres, np.tile(scales, (len(inputs), 1)), output))

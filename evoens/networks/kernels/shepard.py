@@ -10,12 +10,14 @@ import numpy as np
 from numpy import float32 as f32
 
 from evoens.networks.kernels import inner_kernel, kernel
+from evoens.networks.kernels.descent import IDENTITY, Examples, apply_link
 from evoens.networks.kernels.passes import aligned_ones
 from evoens.networks.kernels.products import row_dots
 
 AXIS_BLOCK = 4  # the number of axes is padded to a multiple of this
 FARTHEST = 1e6  # in squared distance; keeps closeness clear of denormals
 _ROWS_AT_ONCE, _CENTRES_AT_ONCE = 16, 512
+_LONGEST_STEP = f32(0.3)  # as a share of the way to the point, so that no centre lands on one
 
 
 class Basis(NamedTuple):
@@ -126,3 +128,54 @@ def leave_one_out(
                 total += pull[c] * (along[c] - at) ** 2
             slopes[axis] -= 2 * basis.power * total
     return agreement, spread
+
+
+@kernel
+def settle(
+    basis: Basis,
+    starts: np.ndarray,  # (rows, outputs): what the output is added to
+    examples: Examples,  # its X holds the points (rows, axes)
+    strength: np.float32,  # the factor on the output
+    rates: np.ndarray,  # for the centres, and for the residuals
+) -> None:
+    """Stochastic gradient descent on the centres and their residuals, a step per point."""
+    centres, votes, points, n_outputs = basis.centres, basis.votes, examples.X, starts.shape[1]
+    scratch, own = aligned_ones(3, centres.shape[1]), aligned_ones(4, n_outputs)
+    inverse, closeness, pull = scratch[0], scratch[1], scratch[2]
+    value, below, predicted = own[0], own[1], own[2].reshape(n_outputs, 1)
+    for row in range(len(points)):
+        _measure(inverse, closeness, points[row], basis, 0)
+        for output in range(n_outputs):
+            residuals, masses = votes[output], votes[n_outputs + output]
+            above, total = f32(0), basis.floor
+            for c in range(len(pull)):
+                above += closeness[c] * residuals[c]
+                total += closeness[c] * masses[c]
+            value[output], below[output] = above / total, total
+            predicted[output, 0] = starts[row, output] + strength * value[output]
+        apply_link(predicted, examples.link, own[3])
+        for c in range(len(pull)):
+            pull[c] = 0
+        for output in range(n_outputs):
+            residuals, masses, mean = votes[output], votes[n_outputs + output], value[output]
+            miss = (examples.targets[row, output] - predicted[output, 0]) * examples.weight[row]
+            if abs(miss) < f32(1e-3):
+                continue
+            wanted = miss / below[output]
+            rate = rates[1] * wanted
+            for c in range(len(pull)):
+                pull[c] += wanted * closeness[c] * (residuals[c] - mean * masses[c])
+            if examples.link == IDENTITY:
+                for c in range(len(pull)):
+                    residuals[c] += min(max(rate * closeness[c] * masses[c], f32(-1)), f32(1)) * masses[c]
+            else:  # a vote keeps its sign, and its size is its mass
+                for c in range(len(pull)):
+                    step = rate * closeness[c] * (residuals[c] - mean * masses[c])
+                    residuals[c] *= f32(1) + min(max(step, -_LONGEST_STEP), _LONGEST_STEP)
+                    masses[c] = abs(residuals[c])
+        for c in range(len(pull)):
+            pull[c] = min(max(rates[0] * pull[c], -_LONGEST_STEP), _LONGEST_STEP)
+        for axis in range(len(centres)):
+            along, at = centres[axis], points[row, axis]
+            for c in range(len(pull)):
+                along[c] += pull[c] * (at - along[c])

@@ -5,7 +5,7 @@ from typing import Any
 
 from evoens.homes import BASELINE_HOMES
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Names load on first use, so that `import evoens` and `evoens --help` stay quick.
 _HOMES = {

@@ -6,12 +6,14 @@ stored_run_mixed is a regression on the made-up homes.csv, with its checkpoint a
 boosted trees beside it; its expected.csv has a column per id, for the first ten rows.
 stored_corrections holds two selected models of format 2, fitted on made-up villages, and
 villages.csv has new rows with what each predicted.
+stored_run_labels is a run of format 2 on a table with rare labels, copies and a wide column.
 """
 
 import io
 import shutil
 
 import pandas as pd
+import pytest
 from cli_support import ROOT, succeeds
 from pytest import approx
 
@@ -49,3 +51,15 @@ def test_corrections_of_the_second_format_still_open():
     assert values.ensemble_.corrections and classes.ensemble_.corrections
     assert values.predict(X) == approx(X["values"], abs=1e-3)
     assert classes.predict_proba(X)[:, 0] == approx(X["classes"], abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["stored_run_mixed", "stored_run_labels"])
+def test_a_stored_run_goes_on_with_the_networks_that_it_had(name, tmp_path):
+    run = shutil.copytree(ROOT / "tests" / name, tmp_path / "run")
+    before, table = load(run), run / "homes.csv"
+    last = before.n_generations_
+    for generations in (last + 1, last + 2):
+        succeeds("resume", run, "--generations", generations, "--table", table)
+    after = load(run)
+    assert after.history_["error"][: last + 1].tolist() == before.history_["error"].tolist()
+    assert after.history_["error"].iloc[-1] <= before.history_["error"].iloc[-1] * 1.001

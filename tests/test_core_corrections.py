@@ -26,11 +26,12 @@ from evoens.selection import RandomSearch
 CLASSES = st.sampled_from([0, 2, 3])
 
 
-def correction_on(fold, axes="columns", power=2, steps=0, n_centres=30):
+def correction_on(fold, axes="columns", power=2, steps=0, n_centres=30, least_rows=1):
+    fold.data.least_rows = least_rows
     donor = network("mlp", (6,), fold)
     settings = dict(axes=axes, n_axes=5, power=power, doubt=0.7, steps=steps)
     genes = Genes(CORRECTION, (n_centres,), learning_rate=0.5, settings=settings)
-    return fit_correction(genes, fold, np.random.default_rng(0), donor, [(1, donor)], lambda: None)
+    return fit_correction(genes, fold, np.random.default_rng(0), donor, [donor], lambda: None)
 
 
 def closeness(points, centres, power):

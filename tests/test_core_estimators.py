@@ -150,7 +150,7 @@ def model():
 def test_new_rows_may_hold_new_categories_gaps_and_extra_columns(model):
     rows = pd.DataFrame({"id": [1, 2], "town": ["Oslo", None], "age": [np.nan, 1e30], "pay": None})
     assert_allclose(model.predict_proba(rows).sum(axis=1), 1)
-    for age, message in [("old", "held numbers"), (np.inf, "infinity"), (DAYS[0], "held numbers")]:
+    for age, message in [("old", "not a number"), (np.inf, "infinity"), (DAYS[0], "held numbers")]:
         for table in (rows, X):
             with pytest.raises(ValueError, match=f"'age'.*{message}"):
                 model.predict(table.assign(age=age))
@@ -245,29 +245,21 @@ def test_a_group_stays_in_one_fold(groups):
         assert not {str(names[row]) for row in train} & {str(names[row]) for row in test}
 
 
-def test_groups_keep_repeated_rows_from_flattering_the_score():
-    rng = np.random.default_rng(0)
-    groups = np.repeat(np.arange(20), 6)
-    table, y = rng.normal(size=(20, 8))[groups], rng.normal(size=20)[groups]
-    errors = [regressor().fit(table, y, groups=g).tradeoffs_["error"].min() for g in (None, groups)]
-    assert errors[0] < 0.6 * errors[1]
-
-
 @pytest.mark.parametrize(
-    ("cv", "n_twins"),
+    "cv",
     [
-        (selection.TimeSeriesSplit(3), 3),
-        (selection.ShuffleSplit(2, random_state=0), 2),
-        (selection.RepeatedStratifiedKFold(n_splits=2, n_repeats=2, random_state=0), 4),
-        (selection.LeaveOneGroupOut(), 3),
-        (selection.PredefinedSplit([-1, -1, 0] * 40), 1),
-        ([(list(range(80)), list(range(80, 120)))], 1),
+        selection.TimeSeriesSplit(3),
+        selection.ShuffleSplit(2, random_state=0),
+        selection.RepeatedStratifiedKFold(n_splits=2, n_repeats=2, random_state=0),
+        selection.LeaveOneGroupOut(),
+        selection.PredefinedSplit([-1, -1, 0] * 40),
+        [(list(range(80)), list(range(80, 120)))],
     ],
 )
-def test_any_splitter(cv, n_twins):
+def test_any_splitter(cv):
     groups = X["town"] if isinstance(cv, selection.LeaveOneGroupOut) else None
     model = classifier(cv=cv).fit(X, Y, np.arange(120) > 2, groups)
-    assert set(model.members_of()["n_twins"]) == {n_twins} and model.score(X, Y) > 0.75
+    assert set(model.members_of()["n_twins"]) == {1} and model.score(X, Y) > 0.75
 
 
 @pytest.mark.parametrize("make", [classifier, regressor])

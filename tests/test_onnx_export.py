@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 from evoens import EvoEnsembleClassifier, EvoEnsembleRegressor, load
 from evoens.data.encoding import Encoder
+from evoens.data.frames import TypedTable
 
 onnx, runtime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
 
@@ -105,7 +106,7 @@ def test_dates_are_encoded_as_by_pandas(dates):
     edges = ["1900-02-28 23:59:59", "2000-02-29 00:00:00", "1969-12-31 23:59:59", None]
     dates = np.array([*edges, *dates], "datetime64[s]")
     table = pd.DataFrame({"when": dates})
-    encoder, graph = Encoder.fit(table, ("when",)), Graph(["when"])
+    encoder, graph = Encoder.fit(TypedTable(table, ("when",)), False, []), Graph(["when"])
     graph.output("encoded", encode(graph, encoder, np.array([0]))[0], len(encoder.source))
     seconds = (dates - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     (encoded,) = run(graph.to_model().SerializeToString(), pd.DataFrame({"when": seconds}))
@@ -119,7 +120,11 @@ def test_dates_are_encoded_as_by_pandas(dates):
         ({"combiner": "winner_takes_all"}, X, "not the rule WinnerTakesAll"),
         ({"members": [LogisticRegression()]}, X, "also holds"),
         ({"constraints": "error <= 0"}, X, "No ensemble meets"),
-        ({}, pd.DataFrame({"c": ["a", "a", "", None] * 50}), "empty text and missing"),
+        (
+            {},
+            pd.DataFrame({"c": ["a", "a", "", None] * 50}).astype("category"),
+            "empty text and missing",
+        ),
         ({}, X[["constant"]], "no input"),
     ],
 )

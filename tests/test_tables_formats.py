@@ -252,7 +252,7 @@ def test_a_saved_index_can_be_named(tmp_path, monkeypatch, index):
     assert read_table(path, target="y", categories=["key"]).features == ["a", "key"]
     data = Data.load(Settings(data=str(path), target="y", groups="key"))
     assert len(set(data.rows.groups)) == keys.nunique()
-    ids = streamed(path, data.schema(), id_column="key").key
+    ids = streamed(path, data.table.schema, id_column="key").key
     assert ids.astype(keys.dtype).tolist() == keys.tolist()
 
 
@@ -309,7 +309,7 @@ def test_arff_weights_weigh_the_rows(save, rows):
     assert (data.table.target, data.table.dropped["instance_weight"]) == ("y", "row weights")
     assert data.table.frame.instance_weight.tolist() == [1, 2, 0.5]
     np.testing.assert_allclose(data.rows.sample_weight / data.rows.sample_weight[0], [1, 2, 0.5])
-    assert list(streamed(save(HEADER + "1,0,p\n", "new.arff"), data.schema())) == ["x", "s"]
+    assert list(streamed(save(HEADER + "1,0,p\n", "new.arff"), data.table.schema)) == ["x", "s"]
     ignoring = Settings(data=str(path), target="y", ignore=["instance_weight"])
     assert Data.load(ignoring).rows.sample_weight is None
 

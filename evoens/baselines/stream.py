@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 
 from evoens.baselines.base import CONSTRAINTS, COUNT, Baseline, equal_weights, network_genes
+from evoens.data.encoding import Encoder
+from evoens.data.frames import TypedTable
 from evoens.data.target import Target
 from evoens.ensemble.ensemble import WeightedSum
 from evoens.estimators.validation import Table, as_table, as_target, as_weights, column_names
@@ -215,8 +217,12 @@ class OnlineEnsemble(Baseline):
         target = self._target if self._classify else Target.fit(y, False, weight)
         if not self._classify and not np.ptp(y):  # no spread to scale by, so far
             target = replace(target, scale=abs(target.mean) or 1.0)
-        data, rng = self._fit_encoding(table, y, weight, target), self._rng(0)
-        n_rows = len(y)
+        typed, n_rows, rng = TypedTable.of(table, column_names(table)), len(y), self._rng(0)
+        # The first few rows say little of which columns will be of use.
+        early = n_rows < self.warm_up
+        encoder = Encoder.fit(typed, False, []) if early else self._fit_encoder(typed)
+        data = self._dataset(typed.values, y, weight, target, encoder)
+        self._note_columns(table)
         settings = dict[str, Any](focus=0.0, learning_rate=self.learning_rate, gain_pace=1.0)
         sizes = (self.hidden_units, data.X.shape, 1, self.batch_size)
         genes = network_genes("mlp", *sizes, alpha=0, **settings)

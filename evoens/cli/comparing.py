@@ -1,5 +1,6 @@
 """Several algorithms on the same splits of one table."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
@@ -19,6 +20,7 @@ from evoens.cli.rows import Data, Rows
 from evoens.cli.settings import Settings
 from evoens.cli.significance import CONFIDENCE, corrected_mean, holm
 from evoens.cli.terminal import cell_text, interval_text, print_table, say, tell
+from evoens.data.identities import IdentityWarning
 from evoens.data.tables import write_csv
 from evoens.exits import refusing_exit
 from evoens.files import replacing
@@ -64,6 +66,7 @@ def compare_algorithms(
     for name in names:  # a wrong plug-in or an unsuited baseline fails before any training
         _estimator(name, settings, data, None)
     data.describe()
+    warnings.filterwarnings("ignore", category=IdentityWarning)  # said with the table
     load_kernels()
 
     records: list[dict[str, Any]] = []
@@ -133,9 +136,8 @@ def _estimator(name: str, settings: Settings, data: Data, client: Any) -> Any:
 
 def _trial(name: str, model: Any, train: Rows, test: Rows, classify: bool) -> dict[str, float]:
     """The loss, a score that is easier to read, and the time to fit."""
-    given = {key: part for key, part in vars(train).items() if has_fit_parameter(model, key)}
     start = perf_counter()
-    model.fit(**given)
+    train.fit(model)
     seconds, weights = perf_counter() - start, test.sample_weight
     if getattr(model, "pick_", 0) is None:
         raise ValueError(

@@ -26,7 +26,10 @@ def make_estimator(settings: Settings, classify: bool, client: Any = None) -> Ev
         "crossovers": settings.crossovers and tuple(map(resolve, settings.crossovers)),
     }
     model = (EvoEnsembleClassifier if classify else EvoEnsembleRegressor)(
-        client=client, n_jobs=settings.jobs, random_state=settings.seed
+        client=client,
+        keep_rows=settings.keep_rows,
+        n_jobs=settings.jobs,
+        random_state=settings.seed,
     )
     model.set_params(**{name: value for name, value in given.items() if value is not None})
     if settings.cv is not None:

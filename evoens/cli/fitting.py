@@ -19,6 +19,7 @@ from evoens.cli.settings import Settings
 from evoens.cli.summary import print_results
 from evoens.cli.terminal import say, tell
 from evoens.cli.watching import Checkpoints, RunMonitor
+from evoens.data.identities import IdentityWarning
 from evoens.evolution.state import State
 from evoens.exits import SignalExit, refusing_exit
 from evoens.storage.run_folder import Record, RunFolder
@@ -52,6 +53,7 @@ def record_of(settings: Settings, data: Data) -> Record:
         n_rows=data.table.n_rows,
         columns=data.digests(),
         plugins={file: plugin_digest(file) for file in plugin_files(settings)},
+        former_rows=data.former,
     )
 
 
@@ -93,13 +95,14 @@ def evolve(
         monitor = RunMonitor(checkpoint, checkpoints, begin)
         with cluster(scheduler) as client, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "No ensemble meets")  # said last, as an error
+            warnings.filterwarnings("ignore", category=IdentityWarning)  # said with the table
             model = make_estimator(settings, data.classify, client)
             if settings.time_limit and checkpoint:
                 left = settings.time_limit - checkpoint.history[-1]["seconds"]
                 model.time_limit = max(left, _LEAST_SECONDS_LEFT)
-            model.table_schema_ = data.schema().to_dict()
+            model.table_schema_ = data.table.schema.without_labels().to_dict()
             try:
-                model.fit(**vars(train), monitor=monitor)
+                train.fit(model, monitor=monitor)
             except ConnectionError as error:
                 if not hasattr(model, "pick_"):
                     raise

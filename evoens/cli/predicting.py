@@ -3,7 +3,8 @@
 import io
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import pandas as pd
 from evoens.cli.settings import FileFormat
 from evoens.cli.stored import open_model
 from evoens.cli.terminal import say, tell
+from evoens.data.encoding import Encoder
 from evoens.data.tables import Chunk, Column, Schema, TableStream, write_csv
 from evoens.storage.run_folder import RunFolder
 
@@ -35,11 +37,9 @@ def predict_table(
     # A model that reads no column still needs one to count the rows by.
     needed = list(getattr(model, "features_", names)) or names[:1]
 
-    def read(schema: Schema) -> TableStream:
-        return TableStream(table, schema, needed, id_column=id_column, **file_format.read_options())
-
     stored = getattr(model, "table_schema_", None)
-    stream = read(Schema.from_dict(stored) if stored else _schema_of(model, read))
+    schema = _schema_of(model._encoder, stored, hasattr(model, "feature_names_in_"))
+    stream = TableStream(table, schema, needed, id_column=id_column, **file_format.read_options())
     frames = (_predictions(model, chunk, proba) for chunk in stream)
     if out:
         tell(f"Wrote {write_csv(frames, out):,} predictions to {out}.")
@@ -78,21 +78,20 @@ def _refuse_to_replace(out: Path, *inputs: Path) -> None:
                 raise ValueError(f"Writing to {out} would destroy an input. Name another file.")
 
 
-def _schema_of(model: Any, read: Callable[[Schema], TableStream]) -> Schema:
-    """For a model that was fitted from Python, and so never saw a file.
-
-    Its encoder counts truth values as numbers, so the file's first rows tell those apart.
-    """
-    encoder, header = model._encoder, hasattr(model, "feature_names_in_")
-    as_text = Schema(tuple(Column(name, "text") for name in encoder.names), header=header)
-    first, columns = next(iter(read(as_text))).frame, []
-    for index, (name, kind) in enumerate(zip(encoder.names, encoder.kinds, strict=True)):
-        cells = first[name] if kind == "number" and name in first else pd.Series()
-        is_boolean = cells.astype(str).str.lower().isin(["true", "false"]).any()
-        labels = tuple(level for level in encoder.levels.get(index, ()) if level is not None)
-        # Of two labels the encoder keeps one, and the other must not be reported as new.
-        columns.append(Column(name, "boolean" if is_boolean else kind, labels * (len(labels) > 1)))
-    return Schema(tuple(columns), header=header)
+def _schema_of(encoder: Encoder, stored: dict[str, Any] | None, header: bool) -> Schema:
+    """The training file's, with the model's labels. A model fitted from Python saw no file."""
+    if stored:
+        schema = Schema.from_dict(stored)
+    else:
+        plain = map(Column, encoder.names, encoder.kinds)  # type: ignore[arg-type]
+        columns = tuple(encoder.writing.columns.get(*pair) for pair in enumerate(plain))
+        schema = Schema(columns, header=header, decimal=encoder.writing.decimal)
+    labels = {encoder.names[index]: tuple(encoder.labels(index)) for index in encoder.levels}
+    columns = tuple(
+        replace(column, categories=column.categories or labels.get(column.name, ()))
+        for column in schema.columns
+    )
+    return replace(schema, columns=columns)
 
 
 def _predictions(model: Any, chunk: Chunk, proba: bool) -> pd.DataFrame:

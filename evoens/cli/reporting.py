@@ -16,6 +16,14 @@ def score_held_out(folder: RunFolder, model: Any, train: Rows, test: Rows) -> di
     if not test:
         return None
     scores = evaluate(model, test.X, test.y, train.y, test.sample_weight)
+    if (identity := test.identity) is not None and train.identity is not None:
+        known = identity.isin(train.identity).to_numpy()
+        parts = {f"new {identity.name}": ~known, f"known {identity.name}": known}
+        scores["subsets"] = {
+            name: evaluate(model, rows.X, rows.y, train.y, rows.sample_weight)
+            for name, mask in parts.items()
+            if len(rows := test.where(mask)) > 1
+        }
     folder.write_holdout(scores)
     return scores
 

@@ -66,6 +66,9 @@ class Settings(FileFormat):
     groups: Annotated[
         Column, _column("--groups", "Rows with one value stay on one side of every split.")
     ] = None
+    time: Annotated[
+        Column, _column("--time", "Folds and held-out rows come after the rows that train.")
+    ] = None
     weight: Annotated[Column, _column("--weight", "Holds the rows' weights.")] = None
     ignore: Annotated[Names, _column("--ignore", "Is no feature. Repeatable.")] = None
     categories: Annotated[Names, _column("--categories", "Is read as labels. Repeatable.")] = None
@@ -107,6 +110,9 @@ class Settings(FileFormat):
     combiner: Annotated[
         str | None, _named("--combiner", "How members are joined: greedy (the default), mean, ...")
     ] = None
+    keep_rows: Annotated[
+        bool, Option("--keep-rows", help="Let the model store single rows and rare labels.")
+    ] = False
     cv: Annotated[
         int | None, Option(metavar="K", min=0, help="Folds; 0 scores on the training rows.")
     ] = None
@@ -131,6 +137,8 @@ class Settings(FileFormat):
             raise ValueError(f"holdout is a share from 0 up to 1, such as 0.2, not {self.holdout}.")
         if self.cv == 1:
             raise ValueError("cv is 2 or more folds, or 0 to score on the training rows.")
+        if self.cv == 0 and self.time:
+            raise ValueError("--time orders the folds, so it cannot go with --cv 0.")
         if self.time_limit is not None and not 0 < self.time_limit < float("inf"):
             raise ValueError(f"The time limit must be above 0 seconds, not {self.time_limit}.")
         if not 0 <= self.seed < 2**32:

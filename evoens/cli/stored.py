@@ -29,7 +29,7 @@ def unchanged_data(settings: Settings, record: Record) -> Data:
     """The estimator checks its training rows too, but never sees the held-out ones."""
     if Path(settings.data).is_absolute() and not Path(settings.data).exists():
         raise FileNotFoundError(f"There is no file {settings.data}. --table says where it is now.")
-    data = Data.load(settings)
+    data = Data.load(settings, list(record.columns) if record.former_rows else None)
     before, now = record.columns, data.digests()
     if data.table.n_rows != record.n_rows:
         change = f"it had {record.n_rows:,} rows and now has {data.table.n_rows:,}"

@@ -55,6 +55,8 @@ def print_results(model: Any, holdout: dict[str, Any] | None, most_rows: int | N
 def _print_holdout(holdout: dict[str, Any]) -> None:
     pick, trivial = holdout["pick"], "class shares" if "accuracy" in holdout["metrics"] else "mean"
     rows = {} if pick is None else {f"pick ({pick})": holdout["points"][str(pick)]}
+    for name, part in holdout.get("subsets", {}).items() if rows else ():
+        rows[f"  {name} ({part['n_rows']:,} rows)"] = part["points"][str(pick)]
     rows[f"trivial baseline ({trivial})"] = holdout["baseline"]
     level = f"{holdout['confidence']:.0%}"
     say(f"Scores on {holdout['n_rows']:,} held-out rows, with {level} intervals", "bold")

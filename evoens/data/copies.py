@@ -87,8 +87,9 @@ class _Rows:
         if column.dtype.kind not in "biufmM":
             codes, labels = pd.factorize(column)
             return self.rng.permutation(np.linspace(-2, 2, len(labels) + 1))[codes]
-        numbers = column.array.asi8 if column.dtype.kind in "mM" else column
-        values = np.where(column.isna(), np.nan, pd.Series(numbers).to_numpy(float, na_value=0))
+        if column.dtype.kind in "mM":
+            column = column.rank(method="dense")
+        values = column.to_numpy(float, na_value=np.nan)
         sample = values[:: len(values) // 2000 + 1]
         if not len(sample := np.sort(sample[np.abs(sample) < 1e300])):
             return np.zeros(len(values))
@@ -152,7 +153,9 @@ class _Rows:
             pairs.append(distinct[[own, match[own]]])
         first, second = np.hstack(pairs)
         equal = self.points[:, first] == self.points[:, second]
-        if np.count_nonzero(alike := equal.mean(axis=0) >= _EQUAL_SHARE) < _LEAST_SHARE * len(known):
+        if np.count_nonzero(alike := equal.mean(axis=0) >= _EQUAL_SHARE) < _LEAST_SHARE * len(
+            known
+        ):
             return known
         first, second, equal = first[alike], second[alike], equal[:, alike]
         chance = len(known) * np.exp(-(self._surprise(distinct, first) * equal).sum(axis=0))
@@ -161,8 +164,11 @@ class _Rows:
 
     def _matching(self, columns: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Per row, the first one that is equal in these columns."""
-        parts = (self.points[at, rows].view(np.uint32) * self.keys[at] for at in columns)
-        return _firsts(sum(part ^ (part >> np.uint64(29)) for part in parts))
+        keys = np.zeros(len(self.y), np.uint64)[rows]
+        for at in columns:
+            part = self.points[at, rows].view(np.uint32) * self.keys[at]
+            keys += part ^ (part >> np.uint64(29))
+        return _firsts(keys)
 
     def _surprise(self, distinct: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """(columns, rows): minus the log of the share of distinct rows that have each cell."""

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from evoens.data.frames import TypedTable, Writing, factorized, held_kind
+from evoens.data.tables.labels import Spellings
+from evoens.data.tables.names import listing
+from evoens.limits import FEW_LABELS, LEAST_ROWS
 
 MAX_LEVELS = 256  # one-hot inputs per column; rarer categories share the all-zero code
 LINEAR_RANGE = 1.5  # scaled values are compressed by asinh beyond about this many deviations
@@ -19,9 +25,12 @@ _CELLS_PER_BLOCK, _MOST_CELLS_PER_BLOCK = 1 << 16, 1 << 23
 _FARTHEST = 1e6  # in deviations from the median; stand-ins such as -3.4e38 are clipped to it
 _LARGEST = 1e300
 _EPOCH = pd.Timestamp(0, tz="UTC").as_unit("s")  # nanoseconds would overflow in the year 9999
-_NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
-_NUMBER_KINDS |= {"timedelta", "timedelta64"}
-_DATE_KINDS = {"datetime", "datetime64", "date"}
+_DECADES = 1e3  # a column that spans this factor is also read in logs
+_ROWS_TO_JUDGE = 20
+_RARE_LABELS = (
+    f" A model stores no label that fewer than {LEAST_ROWS} training rows have, unless it is "
+    "fitted with keep_rows=True (--keep-rows)."
+)
 DATE_PARTS = ("seconds", "month", "day_of_week", "hour")
 
 
@@ -40,19 +49,38 @@ class Encoder:
     marked: np.ndarray  # the numbers that have a missing mark
     levels: dict[int, tuple[str | None, ...]]  # per category column; None is "missing"
     needed: tuple[int, ...]  # the columns that `transform` reads
+    writing: Writing = field(default_factory=Writing)
+    finest: dict[int, float] = field(default_factory=dict)  # where a column's logs level off
+    unmarked: dict[int, str | None] = field(default_factory=dict)  # of two labels, the commoner
+    has_rare: tuple[int, ...] = ()  # the columns whose rarest labels are not kept
+    aliases: dict[int, dict[str, str | None]] = field(default_factory=dict)  # spelling: its level
 
     @classmethod
-    def fit(cls, table: pd.DataFrame | np.ndarray, names: tuple[str, ...]) -> Encoder:
+    def fit(cls, table: TypedTable, keep_rows: bool, notes: list[str]) -> Encoder:
+        """`notes` gains a sentence on each column that loses most of what it holds."""
         source: list[int] = []
-        kinds, statistics, marked, levels = [], [], [], {}
-        for index, name in enumerate(names):
-            column = _column(table, index)
-            kinds.append(_kind(column))
+        kinds, statistics, marked, has_rare = [], [], [], []
+        levels, finest, unmarked, aliases = {}, {}, {}, {}
+        for index, name in enumerate(table.names):
+            column = _column(table.values, index)
+            kinds.append(held_kind(column).replace("boolean", "number"))
             if kinds[-1] == "category":
-                if found := _frequent_levels(column):
-                    levels[index] = found
+                counts = label_counts(column)
+                found = _kept_labels(name, counts, keep_rows, notes)
+                has_rare += [index] * (len(found) < len(counts))
+                if len(found) == len(counts) <= 2:  # one input tells two categories apart
+                    unmarked[index], found = found[0], found[1:]
+                if found:
+                    levels[index], known = found, Spellings(filter(None, counts))
+                    others = {text: known[text] for text in table.spellings.get(index, ())}
+                    aliases[index] = {
+                        text: label for text, label in others.items() if label in found
+                    }
                 continue
             parts = _numbers(column, kinds[-1], name)
+            if kinds[-1] == "number" and (smallest := _smallest_of_many_decades(parts[0])):
+                finest[index] = smallest
+                parts = _with_logs(parts, smallest)
             if np.isinf(parts).any():
                 raise _infinity_error(name)
             described = [_describe(part) for part in parts]
@@ -63,13 +91,18 @@ class Encoder:
                 source += [index] * len(parts)
                 statistics += described
         return cls(
-            names=names,
+            names=table.names,
             kinds=tuple(kinds),
             number_source=np.array(source, np.int64),
             statistics=np.array(statistics, np.float64).reshape(-1, 4).T.copy(),
             marked=np.array(marked, np.int64),
             levels=levels,
             needed=tuple(sorted({*source, *levels})),
+            writing=table.writing,
+            finest=finest,
+            unmarked={index: label for index, label in unmarked.items() if index in levels},
+            has_rare=tuple(has_rare),
+            aliases={index: others for index, others in aliases.items() if others},
         )
 
     @cached_property
@@ -78,6 +111,11 @@ class Encoder:
         spread = [index for index, levels in self.levels.items() for _ in levels]
         parts = [self.number_source, self.number_source[self.marked], np.array(spread, np.int64)]
         return np.concatenate(parts)
+
+    def labels(self, index: int) -> list[str]:
+        """All that a category column is known to hold."""
+        known = (*self.levels.get(index, ()), self.unmarked.get(index))
+        return [label for label in known if label is not None]
 
     def reading_only(self, columns: Collection[int]) -> Encoder:
         """An encoder with the same layout that leaves every other column's outputs at zero."""
@@ -104,13 +142,21 @@ class Encoder:
         median, scale, low, high = self.statistics
         values = np.repeat(median[:, None], len(table), axis=1)  # (numbers, rows)
         slots = self._number_slots
-        if isinstance(table, np.ndarray) and table.dtype != object and "date" not in self.kinds:
+        if (
+            isinstance(table, np.ndarray)
+            and table.dtype.kind in "biuf"
+            and "date" not in self.kinds
+        ):
             values[list(slots.values())] = table[:, [position[index] for index in slots]].T
         else:
             for index, slot in slots.items():
-                column = _column(table, position[index])
-                parts = _numbers(column, self.kinds[index], self.names[index])
+                name, kind = self.names[index], self.kinds[index]
+                column = self.writing.typed(_column(table, position[index]), index, name, kind)
+                parts = _numbers(column, kind, name)
                 values[slot : slot + len(parts)] = parts
+        for index in self.finest.keys() & slots:
+            own = values[slots[index] : slots[index] + 2]
+            own[:] = _with_logs(own[:1], self.finest[index])
         if np.isinf(values).any():
             raise _infinity_error(self.names[self.number_source[np.isinf(values).any(axis=1)][0]])
         gaps = np.isnan(values)
@@ -124,14 +170,38 @@ class Encoder:
     def _write_categories(self, out: np.ndarray, table: Any, position: dict[int, int]) -> None:
         alone = table[0] if len(table) == 1 and isinstance(table, np.ndarray) else None
         for index, slot_of in self._category_slots.items():
-            if alone is not None and type(cell := alone[position[index]]) is str:
-                if cell in slot_of:  # factorising one cell would take longer than the networks
-                    out[0, slot_of[cell]] = 1
+            if (
+                alone is not None
+                and type(cell := alone[position[index]]) is str
+                and cell in slot_of
+            ):
+                out[0, slot_of[cell]] = (
+                    1  # factorising one cell would take longer than the networks
+                )
                 continue
-            codes, texts = _factorize(_column(table, position[index]))
-            slots = np.array([slot_of.get(text, -1) for text in texts])[codes]
+            codes, texts = factorized(_column(table, position[index]))
+            labels = [text if text is None else self._spellings[index][text] for text in texts]
+            self._warn_if_all_new(index, labels[:-1], len(table))
+            slots = np.array([slot_of.get(label, -1) for label in labels])[codes]
             known = np.flatnonzero(slots >= 0)
             out[known, slots[known]] = 1
+
+    def _warn_if_all_new(self, index: int, labels: list[str | None], n_rows: int) -> None:
+        """New labels are usual in a column that had rare ones, so a few rows prove nothing."""
+        found, known = set(labels) - {None}, self.labels(index)
+        is_usual = index in self.has_rare and (n_rows < _ROWS_TO_JUDGE or len(found) > n_rows / 4)
+        # A model of format 2 does not know the commoner of two labels.
+        is_usual |= len(self.levels[index]) == 1 == len(found) and index not in self.unmarked
+        if found and found.isdisjoint(known) and not is_usual:
+            warnings.warn(
+                f"Column {self.names[index]!r} holds only labels that the model does not know, "
+                f"such as {min(map(str, found))[:60]!r}. It knows {listing(known, 4)}.",
+                stacklevel=2,
+            )
+
+    @cached_property
+    def _spellings(self) -> dict[int, Spellings]:
+        return {index: Spellings(self.labels(index)) for index in self.levels}
 
     @cached_property
     def _number_slots(self) -> dict[int, int]:
@@ -149,13 +219,6 @@ class Encoder:
         return slots
 
 
-def category_text(value: Any) -> str:
-    """A category's key: 3, 3.0 and "3" are one category, as gaps turn integers into floats."""
-    if isinstance(value, float | np.floating) and value.is_integer():
-        return str(int(value))
-    return str(value)
-
-
 def _infinity_error(name: str) -> ValueError:
     return ValueError(f"Column {name!r} contains infinity. Leave such cells empty.")
 
@@ -168,23 +231,16 @@ def _rows(table: Any, rows: slice) -> Any:
     return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
 
 
-def _kind(column: Any) -> str:
-    found = pd.api.types.infer_dtype(column, skipna=True)
-    if found == "complex":
-        raise ValueError("Complex data not supported.")
-    if found in _NUMBER_KINDS or column.dtype.kind == "m":
-        return "number"
-    return "date" if found in _DATE_KINDS else "category"
-
-
 def _numbers(column: Any, kind: str, name: str) -> np.ndarray:
     """(1, rows), or (DATE_PARTS, rows) for a date; NaN where missing."""
     try:
         if kind == "date":
             dates = pd.DatetimeIndex(pd.to_datetime(column, utc=True, format="ISO8601"))
-            seconds = (dates - _EPOCH).total_seconds()
+            seconds = (dates.as_unit("us") - _EPOCH).total_seconds()
             return np.array([seconds, *(getattr(dates, part) for part in DATE_PARTS[1:])], float)
-        values = np.asarray(column)
+        values = (
+            column.to_numpy(float, na_value=np.nan) if _is_masked(column) else np.asarray(column)
+        )
         if values.dtype.kind in "Mc":
             raise TypeError(f"it now holds {values.dtype}")
         if values.dtype.kind == "m":
@@ -195,6 +251,24 @@ def _numbers(column: Any, kind: str, name: str) -> np.ndarray:
         return values.astype(np.float64)[None]
     except (ValueError, TypeError) as error:
         raise ValueError(f"Column {name!r} held {kind}s in training, but: {error}") from error
+
+
+def _is_masked(column: Any) -> bool:
+    return not isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+
+
+def _smallest_of_many_decades(values: np.ndarray) -> float:
+    """Zero, unless a linear scale would squash the smaller values together."""
+    sample = np.abs(values[:: len(values) // 4096 + 1])
+    if len(sizes := np.unique(sample[(sample > 0) & (sample < np.inf)])) < 5:
+        return 0.0
+    low, high = sizes[len(sizes) // 10], np.nanquantile(sample, 0.9, method="lower")
+    return float(sizes[len(sizes) // 100]) if high / _DECADES > low else 0.0
+
+
+def _with_logs(values: np.ndarray, finest: float) -> np.ndarray:
+    logs = np.log(np.abs(values) + finest) - np.log(finest)
+    return np.vstack([values, np.sign(values) * logs])
 
 
 def _describe(values: np.ndarray) -> tuple[float, float, float, float]:
@@ -212,24 +286,28 @@ def _describe(values: np.ndarray) -> tuple[float, float, float, float]:
     return median, scale, max(low - margin, median - reach), min(high + margin, median + reach)
 
 
-def _factorize(column: Any) -> tuple[np.ndarray, list[str | None]]:
-    """Codes into a list of texts; code -1, the last text, is a missing cell."""
-    try:
-        codes, values = pd.factorize(column)
-    except TypeError as error:
-        raise TypeError(
-            f"Each cell of the X argument must be a string, a number or a date ({error})."
-        ) from error
-    return codes, [*(category_text(value) for value in values.tolist()), None]
-
-
-def _frequent_levels(column: Any) -> tuple[str | None, ...]:
-    codes, texts = _factorize(column)
+def label_counts(column: Any) -> dict[str | None, int]:
+    """From the commonest label to the rarest. None is "missing"."""
+    codes, texts = factorized(column)
     counts: Counter[str | None] = Counter()
     for text, count in zip(texts, np.bincount(codes % len(texts)).tolist(), strict=False):
         counts[text] += count
-    ranked = sorted(+counts, key=lambda text: (-counts[text], text or ""))
-    if len(ranked) <= 2:  # one input tells two categories apart
-        return tuple(ranked[1:])
-    least = 1 if len(ranked) <= 16 else 2 if len(ranked) <= MAX_LEVELS else 5
-    return tuple(text for text in ranked[:MAX_LEVELS] if counts[text] >= least)
+    return dict(sorted((+counts).items(), key=lambda pair: (-pair[1], pair[0] or "")))
+
+
+def _kept_labels(
+    name: str, counts: dict[str | None, int], keep_rows: bool, notes: list[str]
+) -> tuple[str | None, ...]:
+    few = len(counts.keys() - {None}) <= FEW_LABELS
+    least = 1 if few else 2 if keep_rows else LEAST_ROWS
+    kept = tuple(label for label, count in counts.items() if count >= least)[:MAX_LEVELS]
+    n_filled = sum(counts.values()) - counts.get(None, 0)
+    if (
+        2 * (lost := n_filled - sum(counts[label] for label in kept if label is not None))
+        > n_filled
+    ):
+        notes.append(
+            f"Column {name!r} is unused in {lost / n_filled:.0%} of its rows, whose labels are too "
+            "rare." + _RARE_LABELS * (not keep_rows)
+        )
+    return kept

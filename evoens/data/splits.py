@@ -1,5 +1,8 @@
 """Folds for cross-fitting."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +14,26 @@ from evoens.limits import MAX_FOLDS, require_at_most
 Split = tuple[np.ndarray, np.ndarray]
 
 
+@dataclass(frozen=True, eq=False)
+class ForwardFolds:
+    """Tests the later half of the rows in blocks, each after training on all earlier rows."""
+
+    times: np.ndarray
+    n_splits: int
+
+    def get_n_splits(self, *_: Any) -> int:
+        return self.n_splits
+
+    def split(self, *_: Any) -> Iterator[Split]:
+        if not len(later := self.times[self.times > self.times.min()]):
+            raise ValueError("The training rows all have one time, so none can test the others.")
+        shares = 0.5 + np.arange(self.n_splits) / (2 * self.n_splits)
+        starts = np.maximum(np.quantile(self.times, shares, method="lower"), later.min())
+        for start, end in pairwise([*np.unique(starts), np.inf]):
+            earlier = self.times < start
+            yield np.flatnonzero(earlier), np.flatnonzero(~earlier & (self.times < end))
+
+
 def make_splits(
     cv: Any,
     table: Any,
@@ -19,11 +42,33 @@ def make_splits(
     kept: np.ndarray,
     classify: bool,
     seed: int,
+    leader: np.ndarray | None = None,
 ) -> list[Split]:
-    """(train, test) pairs, as int32 positions among the rows that the mask `kept` marks."""
+    """(train, test) pairs, as int32 positions among the rows that the mask `kept` marks.
+
+    Each of those rows goes where its `leader` goes, which is a position among them too.
+    """
     rows = np.arange(np.count_nonzero(kept), dtype=np.int32)
     if cv is None:
         return [(rows, rows)]
+    if leader is None or len(np.unique(leader)) in (1, len(rows)):
+        return _splits(cv, table, y, groups, kept, classify, seed)
+    leaders, place = np.unique(leader, return_inverse=True)
+    leading = np.isin(np.arange(len(kept)), np.flatnonzero(kept)[leaders])
+    pairs = _splits(cv, table, y, groups, leading, classify, seed)
+    return [(rows[np.isin(place, train)], rows[np.isin(place, test)]) for train, test in pairs]
+
+
+def _splits(
+    cv: Any,
+    table: Any,
+    y: np.ndarray,
+    groups: np.ndarray | None,
+    kept: np.ndarray,
+    classify: bool,
+    seed: int,
+) -> list[Split]:
+    rows = np.arange(np.count_nonzero(kept), dtype=np.int32)
     y = np.unique(y, return_inverse=True)[1] if classify else y  # splitters refuse some labels
     if isinstance(cv, Integral):
         _limit(int(cv))

@@ -159,7 +159,7 @@ class FrontSearch:
         rule, chosen = self.out_of_fold.corrected(plain.rule, self._members(plain), corrections)
         if chosen:
             twins = tuple(correction.twins[:1] for correction in chosen)
-            self._ensembles.append(replace(plain, rule=rule, corrections=twins))
+            self._ensembles.append(self._shipping(replace(plain, rule=rule, corrections=twins), 1))
             self._scores.append(self._score(self._ensembles[-1]))
 
     def _corrections(self, ensemble: Ensemble) -> list[Individual]:
@@ -175,7 +175,8 @@ class FrontSearch:
         for place, individual in enumerate(self._members(ensemble)):
             twins = individual.twins
             # Members start at different folds, so that between them they have seen every row.
-            start = place % len(twins)
+            # A correction is for the twins of its own fold, though.
+            start = 0 if ensemble.corrections else place % self.out_of_fold.n_shipping
             start *= np.array_equal(twins[start].columns, twins[0].columns)
             members.append((twins[start:] + twins[:start])[:n_twins])
         corrections = tuple(each.twins[:n_twins] for each in self._corrections(ensemble))
@@ -200,7 +201,7 @@ class FrontSearch:
         pick = int(_by_merit(scores)[0])
         if self.combiner.textbook and scores.defined[0] and not scores.violation[0]:
             pick = 0
-        for n_twins in range(len(self.pool[0].twins), 1, -1):
+        for n_twins in range(self.out_of_fold.n_shipping, 1, -1):
             fuller = self._shipping(self._ensembles[pick], n_twins)
             score = self._score(fuller)
             if score.defined[0] and score.violation[0] <= scores.violation[pick]:
@@ -210,9 +211,9 @@ class FrontSearch:
         F = self.scorer.minimised(scores, self.scorer.ensemble_objectives)
         pick = int(np.searchsorted(defined, pick))
         distinct = np.unique(F, axis=0, return_index=True)[1]
-        # Out-of-fold scores cannot tell the pick from its own copies with fewer twins.
-        distinct = np.union1d(distinct[~np.isclose(F[distinct, 0], F[pick, 0], _TIE, 0)], pick)
         optimal = distinct[pareto_ranks(F[distinct], scores.violation[distinct]) == 0]
+        # Out-of-fold scores cannot tell the pick from its own copies with fewer twins.
+        optimal = np.union1d(optimal[~np.isclose(F[optimal, 0], F[pick, 0], _TIE, 0)], pick)
         spread = _spread_out(self.scorer.ensemble_space(scores)[optimal])
         optimal = np.union1d(optimal[spread], pick)
         optimal = optimal[np.lexsort((optimal != pick, F[optimal, 0]))]

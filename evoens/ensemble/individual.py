@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -12,6 +12,7 @@ from evoens.ensemble.combiners import Combiner, Evidence
 from evoens.ensemble.ensemble import WeightedSum
 from evoens.ensemble.greedy import greedy_weights
 from evoens.ensemble.linear import choose_corrections
+from evoens.networks.correction import CORRECTION
 from evoens.networks.dataset import Fold
 from evoens.networks.family import Model
 from evoens.networks.genes import Genes
@@ -28,6 +29,9 @@ class Individual:
     operator: str = "new"
     parents: tuple[int, ...] = ()
     tag: int = -1  # a scheme's own note, copied from the Child
+    # Out of fold: the inverse temperature that calibrates it, and its loss without that.
+    scale: float = 1.0
+    loss: float | None = None
 
     @property
     def genes(self) -> Genes:
@@ -42,31 +46,29 @@ class OutOfFold:
         tested = np.concatenate([fold.test for fold in folds])
         self._row_order = np.argsort(tested, kind="stable")
         self.X = folds[0].data.X[tested[self._row_order]]
+        self.n_shipping = 1 if self.truth.refitted else len(folds)  # the first twins may ship
         self._outputs: dict[int, np.ndarray] = {}
-        self._scales: dict[int, float] = {}
 
-    def add(self, individual: Individual, per_fold: Sequence[np.ndarray]) -> None:
-        self._outputs[individual.id] = np.hstack(per_fold).take(self._row_order, axis=1)
+    def add(self, individual: Individual, per_fold: Sequence[np.ndarray]) -> Individual:
+        """The individual again, with its scale and its loss."""
+        outputs = self._outputs[individual.id] = np.hstack(per_fold).take(self._row_order, axis=1)
+        if individual.loss is not None or individual.genes.family == CORRECTION:
+            return individual
+        loss = float(self.truth.loss(outputs))
+        return replace(individual, scale=self.truth.best_scale(outputs), loss=loss)
 
     def __getitem__(self, individual: Individual) -> np.ndarray:
         return self._outputs[individual.id]
 
-    def scale(self, individual: Individual) -> float:
-        """The inverse temperature that calibrates it."""
-        if individual.id not in self._scales:
-            self._scales[individual.id] = self.truth.best_scale(self[individual])
-        return self._scales[individual.id]
-
     def keep_only(self, living: Sequence[Individual]) -> None:
         self._outputs = {individual.id: self[individual] for individual in living}
-        self._scales = {key: scale for key, scale in self._scales.items() if key in self._outputs}
 
     def peers(self, population: Sequence[Individual]) -> Peers:
         return Peers([self[individual] for individual in population], self.truth.n_classes > 0)
 
     def greedy_weights(self, members: Sequence[Individual], eligible: np.ndarray) -> np.ndarray:
         chosen, weights = list(compress(members, eligible)), np.zeros(len(members))
-        outputs, scales = [self[each] for each in chosen], [self.scale(each) for each in chosen]
+        outputs, scales = [self[each] for each in chosen], [each.scale for each in chosen]
         weights[eligible] = greedy_weights(outputs, self.truth, scales)
         return weights
 
@@ -74,7 +76,7 @@ class OutOfFold:
         self, members: Sequence[Individual], weights: np.ndarray, combiner: Combiner
     ) -> Evidence:
         weights = weights if combiner.weighted else np.ones(len(members))
-        outputs, scales = [self[each] for each in members], [self.scale(each) for each in members]
+        outputs, scales = [self[each] for each in members], [each.scale for each in members]
         return Evidence(outputs, np.array(scales), weights / weights.sum(), self.truth, self.X)
 
     def corrected(

@@ -12,8 +12,10 @@ import numpy as np
 from evoens.ensemble.ensemble import WeightedSum
 from evoens.ensemble.linear import LinearFit
 from evoens.ensemble.voting import decisions
+from evoens.limits import LEAST_ROWS
 from evoens.networks.family import Model
 from evoens.networks.links import PROBABILITY_FLOOR, to_outputs, to_predictions
+from evoens.networks.pooling import pooled_centres
 
 if TYPE_CHECKING:
     from evoens.ensemble.combiners import Evidence
@@ -83,7 +85,9 @@ def region_boost(evidence: Evidence) -> Regions:
     """Weighs a member by its odds of being right, or by 1 / squared error, on nearby rows."""
     rows = _some_rows(len(evidence.X))
     X, truth = evidence.X[rows], evidence.truth.subset(rows)
-    anchors = np.unique(X[_some_rows(len(X), MAX_REGIONS)], axis=0)
+    count, rng = int(np.clip(len(X) // LEAST_ROWS, 1, MAX_REGIONS)), np.random.default_rng(0)
+    sample = X[_some_rows(len(X), 8 * MAX_REGIONS)]
+    anchors = np.unique(pooled_centres(sample, np.ones(1), count, LEAST_ROWS, rng), axis=0)
     n_near = min(max(MIN_NEIGHBOURS, 4 * len(X) // MAX_REGIONS), len(X))
     distances = np.square(X).sum(axis=1) / 2 - anchors @ X.T
     near = np.argpartition(distances, n_near - 1, axis=1)[:, :n_near]

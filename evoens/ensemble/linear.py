@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import nnls
@@ -80,7 +80,9 @@ def choose_corrections(
     """
     rows = slice(None, None, -(-outputs.size // _MAX_CELLS))
     stack, truth = np.stack([each[:, rows] for each in (outputs, *corrections)]), truth.subset(rows)
-    kept = np.arange(len(stack))
+    kept, pinned = np.arange(len(stack)), truth.refitted and not truth.n_classes
+    if pinned:  # the ensemble keeps its weight of 1, and the corrections explain the rest
+        truth, stack[0] = replace(truth, y=truth.y - stack[0, 0]), 0
     weights = start = (kept == 0).astype(float)
     while len(kept) > 1:
         weights, hessian, loss = LinearFit(stack[kept], truth, start[kept], 1.0).solve(weights)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from typing import Any
@@ -13,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 
 from evoens import limits
 from evoens.data.encoding import Encoder
+from evoens.data.frames import TypedTable
 from evoens.data.target import Target
 from evoens.estimators.validation import Table, as_table, as_target, as_weights, column_names
 from evoens.networks.dataset import Dataset
@@ -41,6 +43,7 @@ class TableEstimator(BaseEstimator):
 
     _classify: bool
     random_state: Any
+    keep_rows = False
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model to one file, for `evoens.load`. No pickle is involved."""
@@ -73,34 +76,50 @@ class TableEstimator(BaseEstimator):
         """Fit the encoder and the target on the rows that have weight, and encode those."""
         if not weights.all():
             table, y, weights = table[weights > 0], y[weights > 0], weights[weights > 0]
+        target, typed = self._fit_target(y, weights), TypedTable.of(table, column_names(table))
+        self._note_columns(table)
+        return self._dataset(typed.values, y, weights, target, self._fit_encoder(typed))
+
+    def _fit_target(self, y: np.ndarray, weights: np.ndarray) -> Target:
         if len(y) < 2:
             raise ValueError("Cannot learn from 1 sample: the table needs at least two rows.")
-        weights = weights / weights.max()
-        target = Target.fit(y, self._classify, weights)
+        target = Target.fit(y, self._classify, weights / weights.max())
         if target.n_classes == 1:
             raise ValueError(f"The target has only one class, {y[:1].tolist()[0]!r}.")
-        return self._fit_encoding(table, y, weights, target)
+        return target
 
-    def _fit_encoding(
-        self, table: Table, y: np.ndarray, weights: np.ndarray, target: Target
+    def _fit_encoder(self, typed: TypedTable) -> Encoder:
+        notes = [
+            f"Column {name!r} is not used ({reason}). To use it, rename it or make it a number."
+            for name, reason in typed.dropped.items()
+        ]
+        encoder = Encoder.fit(typed, self.keep_rows, notes)
+        for note in notes:
+            warnings.warn(note, stacklevel=5)
+        return encoder
+
+    def _note_columns(self, table: Table) -> None:
+        self.n_features_in_, self._fitted_on_frame = table.shape[1], isinstance(table, pd.DataFrame)
+        self.__dict__.pop("feature_names_in_", None)
+        if isinstance(table, pd.DataFrame) and all(isinstance(c, str) for c in table.columns):
+            self.feature_names_in_ = np.array(column_names(table), dtype=object)
+
+    def _dataset(
+        self, table: Table, y: np.ndarray, weights: np.ndarray, target: Target, encoder: Encoder
     ) -> Dataset:
         advice = "Is the target an identifier, or a number for regression?"
         limits.require_at_most(limits.MAX_CLASSES, target.n_classes, "classes", advice)
-        names = column_names(table)
-        encoder = Encoder.fit(table, names)
         source = encoder.source if len(encoder.source) else np.zeros(1, np.int64)
         limits.require_memory(
             limits.table_bytes(len(y), len(source), max(target.n_classes, 1)),
             f"{len(y):,} rows of {len(source):,} encoded columns",
             "Sample the rows, or drop text columns with many categories.",
         )
+        weights = weights / weights.max()
         scaled = (weights / weights.mean()).astype(np.float32)
         data = Dataset(encoder.transform(table), target.encode(y), target.n_classes, scaled, source)
-        self._encoder, self._target, self.n_features_in_ = encoder, target, len(names)
-        self._fitted_on_frame = isinstance(table, pd.DataFrame)
-        self.__dict__.pop("feature_names_in_", None)
-        if isinstance(table, pd.DataFrame) and all(isinstance(c, str) for c in table.columns):
-            self.feature_names_in_ = np.array(names, dtype=object)
+        data.least_rows = 1 if self.keep_rows else limits.LEAST_ROWS
+        self._encoder, self._target = encoder, target
         if target.classes is not None:
             self.classes_ = target.classes
         return data

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import closing
 from copy import copy
+from dataclasses import replace
 from math import inf
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -16,6 +17,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from evoens import limits
+from evoens.data.copies import Copies
+from evoens.data.frames import TypedTable
+from evoens.data.identities import IdentityWarning, identity_note, repeating_identities
 from evoens.data.splits import make_splits
 from evoens.ensemble.combiners import find_combiner
 from evoens.ensemble.front import Front
@@ -23,7 +27,7 @@ from evoens.estimators import fronts
 from evoens.estimators.base import TableClassifier, TableRegressor
 from evoens.estimators.fingerprint import describe, digest, refuse_changes
 from evoens.estimators.fitted import FittedFronts
-from evoens.estimators.validation import as_context, as_groups
+from evoens.estimators.validation import as_context, as_groups, column_names
 from evoens.evolution import budget
 from evoens.evolution.executors import Executor, ThreadExecutor
 from evoens.evolution.loop import Evolution
@@ -39,12 +43,14 @@ from evoens.objectives.scorer import Scorer
 from evoens.operators.breeder import Breeder
 from evoens.operators.steering import Steering
 from evoens.selection import to_scheme
+from evoens.storage.upgrades import former_encoder
 
+_CELLS = "cells of the input columns"
 _AUTO = StrOptions({"auto"})
 # Changing one of these would make a resumed run differ from an unbroken one.
 _SEARCH_SETTINGS = [
     *("algorithm", "members", "objectives", "constraints", "metric", "combiner"),
-    *("population_size", "mutations", "crossovers", "inherit", "random_state"),
+    *("population_size", "mutations", "crossovers", "inherit", "keep_rows", "random_state"),
 ]
 
 
@@ -66,6 +72,7 @@ class EvoEnsemble(FittedFronts):
     combiner : "greedy", or "mean" for the textbook form; the manual lists the others
     mutations, crossovers : names and functions; "auto" stands for all built-in ones
     inherit : whether children start from their parents' weights
+    keep_rows : whether the model may store single training rows and rare labels
     warm_start : go on from the last fit, up to `n_generations` in all
     callback : called with each generation's row of the history; a true answer ends the run
     client : a dask.distributed Client to train on, or its scheduler's address
@@ -88,6 +95,7 @@ class EvoEnsemble(FittedFronts):
         "cv": ["cv_object"],
         "combiner": [str],
         "inherit": ["boolean"],
+        "keep_rows": ["boolean"],
         "warm_start": ["boolean"],
         "callback": [None, callable],
         "n_jobs": [None, Integral],
@@ -110,6 +118,7 @@ class EvoEnsemble(FittedFronts):
         mutations: Any = "auto",
         crossovers: Any = "auto",
         inherit: bool = True,
+        keep_rows: bool = False,
         warm_start: bool = False,
         callback: Callable[[dict[str, Any]], object] | None = None,
         client: Any = None,
@@ -129,6 +138,7 @@ class EvoEnsemble(FittedFronts):
         self.mutations = mutations
         self.crossovers = crossovers
         self.inherit = inherit
+        self.keep_rows = keep_rows
         self.warm_start = warm_start
         self.callback = callback
         self.client = client
@@ -206,12 +216,36 @@ class EvoEnsemble(FittedFronts):
         limits.require_at_most(limits.MAX_POPULATION, size, "networks in a population", advice)
         load_kernels()
         clock = budget.Clock(self.time_limit or inf)
-        data, kept = self._prepare(table, y, weights), weights > 0
-        families = families_on_codes(families, self._target.classes)
+        former = earlier is not None and earlier.former_folds
+        names, kept = column_names(table), weights > 0
         context = None if context is None else context[kept]
+        if former:
+            typed = TypedTable(table if kept.all() else table[kept], names)
+            copies = Copies.none(len(typed.values))
+        else:
+            typed = TypedTable.of(table if kept.all() else table[kept], names)
+            copies = Copies.find(typed.values, y[kept], self._classify)
+        if groups is None and isinstance(typed.values, pd.DataFrame):
+            for name in repeating_identities(typed.values, names, y[kept], self._classify)[:1]:
+                warnings.warn(identity_note(name, "groups="), IdentityWarning, stacklevel=3)
+        cells = digest(pd.DataFrame(typed.values, copy=False), names)
+        merged, weights = copies.merged(weights[kept], y[kept], context), weights.copy()
+        weights[kept], own = merged, merged > 0
+        typed, kept = typed.rows(own), weights > 0
+        context = None if context is None else context[own]
+        target = self._fit_target(y[kept], weights[kept])
+        if earlier and earlier.encoder:
+            refuse_changes(earlier.fingerprint, {_CELLS: cells})
+        encoder = earlier and (earlier.encoder or former_encoder(typed.values, names))
+        encoder = encoder or self._fit_encoder(typed)
+        self._note_columns(table)
+        data = self._dataset(typed.values, y[kept], weights[kept], target, encoder)
+        families = families_on_codes(families, target.classes)
         data.context_group = context_groups(context)
-        folds = make_folds(data, make_splits(self.cv, table, y, groups, kept, self._classify, seed))
-        names = self._encoder.names
+        leader = np.cumsum(own)[copies.leader[own]] - 1
+        splits = make_splits(self.cv, table, y, groups, kept, self._classify, seed, leader)
+        refit = not (former or self.cv is None or isinstance(self.cv, Integral))
+        folds = make_folds(data, splits, refit)
         rows = scored_rows(folds, self._target, y[kept], weights[kept], context, names)
         sizes = len(folds), len(rows.y_true), data.X.shape[1], data.targets.shape[1]
         limits.require_memory(
@@ -221,11 +255,11 @@ class EvoEnsemble(FittedFronts):
         )
         objectives = scheme.objectives if self.objectives == "auto" else self.objectives
         scorer = Scorer(objectives, self.constraints, self.metric, rows)
-        shape = Shape(len(folds[0].train), data.X.shape[1], data.n_classes)
+        shape = Shape(len(folds[0].train), data.X.shape[1], data.n_classes, data.least_rows)
         steering = Steering.of(scorer.levers, data)
         breeder = Breeder(families, shape, steering, self.mutations, self.crossovers, self.inherit)
         fingerprint = {name: describe(getattr(self, name)) for name in _SEARCH_SETTINGS} | {
-            "input columns": digest(data.X, names, self._encoder.statistics, self._encoder.levels),
+            _CELLS: cells,
             "target values": digest(data.y, self._target.classes, self._target.mean),
             "sample weights": digest(data.weight),
             "context columns": digest(context),
@@ -233,12 +267,16 @@ class EvoEnsemble(FittedFronts):
         }
         if earlier:
             refuse_changes(earlier.fingerprint, fingerprint)
-        state = earlier or State(seed, size, fingerprint)
+        state = earlier or State(seed, size, fingerprint, former_folds=False)
+        state = replace(state, fingerprint=fingerprint, encoder=encoder)
         corrects = scheme.corrects and "correlation" in scorer.objectives
         corrects &= self.combiner == "greedy" and "rbf" in families
         # A correction recalls its own rows, so only rows that it has not seen can judge it.
         corrects &= not any(np.isin(fold.test, fold.train, kind="table").any() for fold in folds)
-        return Evolution(folds, scorer, scheme, breeder, combiner, clock, monitor, state, corrects)
+        run = Evolution(folds, scorer, scheme, breeder, combiner, clock, monitor, state, corrects)
+        if earlier and not earlier.encoder and earlier.population and not run.repeats_its_scores():
+            raise ValueError("Cannot go on from the earlier run: the input columns differ.")
+        return run
 
     def _evolve(self, evolution: Evolution) -> None:
         last = None if isinstance(self.n_generations, str) else int(self.n_generations)
@@ -273,7 +311,9 @@ class EvoEnsemble(FittedFronts):
         self.population_ = population = fronts.population_table(state)
         self.front_ = population[population["on_front"]].drop(columns="on_front")
         by_id = {member.id: member for member in state.population}
-        self._population = tuple(by_id[key] for key in population.index)
+        n_twins = evolution.out_of_fold.n_shipping
+        members = (by_id[key] for key in population.index)
+        self._population = tuple(replace(each, twins=each.twins[:n_twins]) for each in members)
         self.explored_ = fronts.ensembles_table(front, bool(scorer.conditions))
         # Ensembles are numbered on from the networks, so an id names one point of either front.
         ids = pd.Index(state.next_id + np.arange(len(front.optimal)), name="id")

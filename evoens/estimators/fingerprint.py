@@ -44,7 +44,7 @@ def refuse_changes(before: dict[str, str], now: dict[str, str]) -> None:
     changes = [
         f"the {key} differ" if text.startswith("#") else f"{key} was {before.get(key)}, now {text}"
         for key, text in now.items()
-        if before.get(key) != text
+        if before.get(key, text) != text
     ]
     if changes:
         raise ValueError(f"Cannot go on from the earlier run: {'; '.join(changes)}.")

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterable
 from copy import copy
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -14,15 +16,18 @@ from sklearn.exceptions import NotFittedError
 from evoens.ensemble.ensemble import Ensemble, WeightedMean, WeightedSum, mean_outputs
 from evoens.ensemble.individual import Individual
 from evoens.estimators.base import TableEstimator
-from evoens.estimators.validation import Table
+from evoens.estimators.validation import Table, as_target
 from evoens.evolution.state import State
 from evoens.names import unknown_name
-from evoens.networks.links import to_predictions
+from evoens.networks.links import Truth, to_predictions
 from evoens.objectives.conditions import parse_conditions
 from evoens.objectives.pareto import knee
 
+_FLATTERED = 0.85
+
 
 class FittedFronts(TableEstimator):
+    combiner: str
     front_: pd.DataFrame
     tradeoffs_: pd.DataFrame
     population_: pd.DataFrame
@@ -88,16 +93,45 @@ class FittedFronts(TableEstimator):
         return self._holding(chosen, self._ensembles[chosen])
 
     def member_predictions(self, X: Any) -> np.ndarray:
-        """(members, rows, classes or 1): the predictions of each row of `population_`."""
-        encoded, target = self._encode(X), self._target
-        outputs = (mean_outputs(member.twins, encoded) for member in self._population)
-        stack = np.stack([to_predictions(each, self._classify) for each in outputs])
+        """(members, rows, classes or 1): the calibrated predictions of `population_`."""
+        encoded = self._encode(X)
+        return self._stacked(mean_outputs(member.twins, encoded) for member in self._population)
+
+    def held_out_predictions(self, X: Any, y: Any) -> np.ndarray:
+        """As `member_predictions`, but rows that trained the members do not flatter them.
+
+        The model stores no folds. On such rows each is told by its twins, which err the most.
+        """
+        encoded, members = self._encode(X), self._population
+        n_rows, y = len(encoded), self._target.encode(as_target(y, len(encoded), self._classify))
+        truth = Truth(y, np.full(n_rows, 1 / n_rows, np.float32), self._target.n_classes)
+        rows = np.arange(n_rows, dtype=np.int32)
+        outputs = [np.stack([twin.outputs(encoded, rows) for twin in m.twins]) for m in members]
+        losses = [truth.row_losses(each) for each in outputs]  # each (twins, rows)
+        gains = [each.mean() / m.loss for each, m in zip(losses, members, strict=True) if m.loss]
+        # Members that memorise do far better on their own rows than the others do.
+        if not gains or min(gains) > _FLATTERED * min(max(gains), 1):
+            return self._stacked(each.mean(axis=0) for each in outputs)
+        if len({len(each) for each in outputs}) > 1 or len(outputs[0]) == 1:
+            raise ValueError("The members were trained on these rows. Prune on other rows.")
+        fold = np.sum([each / (each.mean(axis=0) + 1e-12) for each in losses], axis=0).argmax(
+            axis=0
+        )
+        return self._stacked(each[fold, :, rows].T for each in outputs)
+
+    def _stacked(self, outputs: Iterable[np.ndarray]) -> np.ndarray:
+        pairs, target = zip(outputs, self._scales(), strict=True), self._target
+        stack = np.stack([to_predictions(each * scale, self._classify) for each, scale in pairs])
         return stack if self._classify else stack.astype(float) * target.scale + target.mean
 
-    def with_weights(self, weights: Any) -> Self:
-        """A fitted estimator that averages the rows of `population_` with these weights.
+    def _scales(self) -> np.ndarray:
+        textbook = self.combiner == "mean"
+        return np.array([1 if textbook else each.scale for each in self._population], np.float32)
 
-        Its one point has no search scores: they need the training rows.
+    def with_weights(self, weights: Any) -> Self:
+        """A fitted estimator that joins the rows of `population_` with these weights.
+
+        It is calibrated and corrected as the pick is. It has no search scores, which need rows.
         """
         self._check_fitted()
         weights = np.asarray(weights, float)
@@ -106,8 +140,21 @@ class FittedFronts(TableEstimator):
         members = [self._population[index] for index in np.flatnonzero(weights)]
         shares = weights[weights != 0] / weights.sum()
         ids, twins = tuple(m.id for m in members), tuple(m.twins for m in members)
-        rule = WeightedMean(shares.astype(np.float32), self._classify)
-        ensemble = Ensemble(ids, twins, shares, rule, np.zeros(1, np.float32))
+        scaled, zero = shares.astype(np.float32) * self._scales()[weights != 0], np.zeros(1, "f")
+        rule = (
+            WeightedMean(scaled, self._classify) if self.combiner == "mean" else WeightedSum(scaled)
+        )
+        ensemble = Ensemble(ids, twins, shares, rule, zero)
+        pick = self._ensembles.get(self.pick_)  # type: ignore[arg-type]
+        if pick and isinstance(pick.rule, WeightedSum) and self.combiner == "greedy":
+            own, of_corrections = np.split(pick.rule.weights, [len(pick.members)])
+            # A mean of calibrated members is timid, the more so the more evenly they share.
+            scale_of = {each.id: each.scale for each in self._population}
+            boldness = own.sum() / (pick.shares @ [scale_of.get(key, 1) for key in pick.member_ids])
+            evenness = (1 - shares @ shares) / max(1 - pick.shares @ pick.shares, 1e-9)
+            scaled = scaled * boldness ** np.clip(evenness, 0, 1)
+            rule = WeightedSum(np.append(scaled, of_corrections).astype(np.float32))
+            ensemble = replace(ensemble, rule=rule, bias=pick.bias, corrections=pick.corrections)
         return self._holding(max(self._ensembles) + 1, ensemble)
 
     def _point(self, id: int) -> Ensemble:
@@ -138,7 +185,10 @@ class FittedFronts(TableEstimator):
         model = copy(self)
         model._ensembles, model.pick_, model._state = {id: ensemble}, id, None
         pairs = zip(ensemble.member_ids, ensemble.members, strict=True)
-        model._population = tuple(Individual(key, twins) for key, twins in pairs)
+        known = {each.id: each for each in self._population}
+        model._population = tuple(
+            replace(known.get(key, Individual(key, twins)), twins=twins) for key, twins in pairs
+        )
         model._encoder = self._encoder.reading_only(self._table_columns(ensemble))
         model.population_ = self.population_.reindex(ensemble.member_ids)
         model.front_ = self.front_[self.front_.index.isin(ensemble.member_ids)]

@@ -44,12 +44,16 @@ class Evolution:
     corrects: bool = False  # whether corrections are bred beside the scheme's children
 
     def __post_init__(self) -> None:
-        self.latest = self.state
         self.out_of_fold = OutOfFold(self.scorer.rows, self.folds)
         self._seconds_before = self.state.history[-1]["seconds"] if self.state.history else 0.0
-        for individual in (*self.state.living, *self.state.corrections):
+        state, known = self.state, {}
+        for individual in (*state.living, *state.corrections):
             pairs = zip(individual.twins, self.folds, strict=True)
-            self.out_of_fold.add(individual, [twin.outputs(f.data.X, f.test) for twin, f in pairs])
+            outputs = [twin.outputs(f.data.X, f.test) for twin, f in pairs if len(f.test)]
+            known[individual.id] = self.out_of_fold.add(individual, outputs)
+        population = tuple(known[each.id] for each in state.population)
+        archive = tuple(known[each.id] for each in state.archive)
+        self.latest = self.state = replace(state, population=population, archive=archive)
 
     def run(
         self, executor: Executor, n_generations: int | None, callback: Callable[[State], object]
@@ -72,6 +76,11 @@ class Evolution:
             self.monitor.on_generation(self.state)
             if callback(self.state):
                 return
+
+    def repeats_its_scores(self) -> bool:
+        """Whether the population still errs as recorded, give or take another CPU's rounding."""
+        errors = self._score(self.state.population)["error"]
+        return np.allclose(errors, self.state.trace[-1]["error"], rtol=0.01)
 
     def finish(self) -> Front:
         """Search the front of ensembles that the population and the archive can form."""
@@ -116,9 +125,6 @@ class Evolution:
         if not self.corrects:
             return []
         weights = np.array(state.weights)
-        _, rule = self._join(state.population, weights)
-        assert isinstance(rule, WeightedSum)
-        weights[weights > 0] = rule.weights
         n_classes, rng = self.out_of_fold.truth.n_classes, self._rng(_CORRECTING, number)
         return breed_corrections(state.population, weights, n_classes, number > 1, rng)
 
@@ -150,8 +156,7 @@ class Evolution:
                 individual = Individual(
                     state.next_id + place, twins, number, child.operator, child.parents, child.tag
                 )
-                self.out_of_fold.add(individual, outputs)
-                trained.append(individual)
+                trained.append(self.out_of_fold.add(individual, outputs))
         except (Stopped, KeyboardInterrupt, ConnectionError) as interruption:
             if isinstance(interruption, KeyboardInterrupt):
                 self.clock.stop()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from evoens.data.encoding import Encoder
 from evoens.ensemble.individual import Individual
 
 
@@ -28,6 +29,8 @@ class State:
     history: tuple[dict[str, Any], ...] = ()  # a row per generation
     trace: tuple[dict[str, list[Any]], ...] = ()  # per generation, columns over its population
     corrections: tuple[Individual, ...] = ()  # of the current ensemble, the most useful first
+    encoder: Encoder | None = None  # None in formats 1 and 2
+    former_folds: bool = True  # the run began in format 1 or 2, whose folds took no note of copies
 
     @property
     def living(self) -> list[Individual]:

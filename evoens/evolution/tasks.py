@@ -38,14 +38,13 @@ class Task:
     start: Model | None = None
     penalty: float = 0.0
     peers: tuple[Model, ...] = ()
-    shares: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, child: Child, fold: int, seed: tuple[int, ...]) -> Task:
         start = child.starts[fold] if child.starts else None
         peers = tuple(peer.twins[fold] for peer in child.peers)
         genes = start.genes if start and child.genes.family != CORRECTION else child.genes
-        return cls(genes, fold, seed, start, child.penalty, peers, child.shares)
+        return cls(genes, fold, seed, start, child.penalty, peers)
 
 
 # A trained twin with its outputs for the fold's test rows, or None if it diverged.
@@ -61,17 +60,16 @@ def train_twin(workbench: Workbench, task: Task, check: Callable[[], None]) -> R
             twin = _train(workbench, task, check)
         except np.linalg.LinAlgError:
             return None
-        outputs = twin.outputs(fold.data.X, fold.test)
+        outputs = twin.outputs(fold.data.X, fold.test if len(fold.test) else fold.train[-256:])
         sound = np.abs(outputs).max() < LARGEST_OUTPUT and np.isfinite(twin.regularization)
-    return (twin, outputs) if sound else None
+    return (twin, outputs[:, : len(fold.test)]) if sound else None
 
 
 def _train(workbench: Workbench, task: Task, check: Callable[[], None]) -> Model:
     fold, rng = workbench.folds[task.fold], np.random.default_rng(task.seed)
     if task.genes.family == CORRECTION:
         assert isinstance(task.start, Network)
-        team = list(zip(task.shares, task.peers, strict=True))
-        return fit_correction(task.genes, fold, rng, task.start, team, check)
+        return fit_correction(task.genes, fold, rng, task.start, task.peers, check)
     examples = fold.data.examples(task.genes)
     if task.penalty and task.peers:
         peers = np.zeros_like(examples.targets)

@@ -91,6 +91,7 @@ class Booster:
         self.odds = (fold.survey.relevance[self.columns] + floor) ** genes.focus
         self.shifts = np.ceil(np.log2(np.maximum(self.n_codes / self.settings["bins"], 1)))
         self.l2, self.rate = np.float32(self.settings["l2"]), np.float32(genes.learning_rate)
+        self.stepping = self.l2, self.rate, fold.data.least_rows
 
     def fit(self) -> BoostedTrees:
         shape = (self.settings["rounds"], 2 ** self.settings["depth"])
@@ -103,7 +104,7 @@ class Booster:
         for tree, values in zip(trees, leaves, strict=True):
             self.check()
             slopes = self._slopes(outputs, self.weight)
-            fit_leaves(values, outputs, tree, self.codes, *slopes, self.l2, self.rate)
+            fit_leaves(values, outputs, tree, self.codes, *slopes, *self.stepping)
         place, code = trees[:, 0], trees[:, 1]
         cuts = np.where(code == NO_CUT, UNSPLIT, self.edges[place, code % NO_CUT])
         # Nodes without a cut name a column that is read anyway.
@@ -124,7 +125,7 @@ class Booster:
                 offers = self._offers()
             sample, moments = self._sample(gradient, curvature)
             choose_cuts(tree, self.codes, sample, moments, offers[turn], symmetric, self.l2)
-            fit_leaves(values, outputs, tree, self.codes, gradient, curvature, self.l2, self.rate)
+            fit_leaves(values, outputs, tree, self.codes, gradient, curvature, *self.stepping)
             if watching and count % _ROUNDS_PER_LOOK == 0:
                 # The margin errs towards more trees: the held-out rows are few and noisy.
                 loss = self._loss(outputs[:n_held])

@@ -31,17 +31,20 @@ def fit_correction(
     fold: Fold,
     rng: np.random.Generator,
     donor: Network,
-    team: Sequence[tuple[float, Model]],
+    team: Sequence[Model],
     check: Callable[[], None],
 ) -> Correction:
-    """`team` is the ensemble as (weight, member). The lens starts from what `donor` learnt."""
+    """The mean of `team` stands for the ensemble. The lens starts from what `donor` learnt.
+
+    The ensemble's own weights would not do: they are fitted to the labels of all folds.
+    """
     data, settings = fold.data, genes.settings
     rows = rng.permutation(fold.train)[: _ROWS_PER_CENTRE * genes.widths[0]]
     sample = rows[:_SAMPLE_ROWS]
     outputs = np.zeros((data.targets.shape[1], len(rows)), np.float32)
-    for weight, member in team:
+    for member in team:
         check()
-        outputs += np.float32(weight) * member.outputs(data.X, rows)
+        outputs += member.outputs(data.X, rows) / np.float32(len(team))
     if data.n_classes:  # on its training rows an ensemble is surer than it will be on new ones
         outputs *= np.float32(settings["doubt"])
     misses = data.targets[rows].T - (to_chances(outputs) if data.n_classes else outputs)

@@ -42,6 +42,7 @@ class Shape:
     n_rows: int  # that one twin trains on
     n_inputs: int  # encoded columns
     n_classes: int  # 0 for regression
+    least_rows: int = 1  # that a centre stands for
 
 
 class Family(Protocol):

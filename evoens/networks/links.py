@@ -6,7 +6,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -46,10 +46,13 @@ class Truth:
     y: np.ndarray
     weight: np.ndarray  # float32, sums to 1
     n_classes: int  # 0 for regression
+    # What ships is trained on all rows. A slope that made up for what the scored twins could not
+    # know, such as a trend, would distort it.
+    refitted: bool = False
 
     def subset(self, rows: np.ndarray | slice) -> Truth:
         weight = self.weight[rows]
-        return Truth(self.y[rows], weight / weight.sum(), self.n_classes)
+        return replace(self, y=self.y[rows], weight=weight / weight.sum())
 
     @cached_property
     def _sign(self) -> np.ndarray:
@@ -69,15 +72,18 @@ class Truth:
 
     def loss(self, outputs: np.ndarray) -> np.ndarray:
         """Cross-entropy or mean squared error of (..., outputs, rows)."""
+        return self.mean(self.row_losses(outputs))
+
+    def row_losses(self, outputs: np.ndarray) -> np.ndarray:
         if not self.n_classes:
-            return self.mean(np.square(outputs[..., 0, :] - self.y))
+            return np.square(outputs[..., 0, :] - self.y)
         if self.n_classes == 2:
             wrong = outputs[..., 0, :] * self._sign
             losses = np.log(1 + np.exp(np.clip(wrong, -30, 30)))
         else:
             odds = outputs - self._right(outputs)[..., None, :]
             losses = np.log(np.exp(np.clip(odds, -30, 30, out=odds), out=odds).sum(axis=-2))
-        return self.mean(np.minimum(losses, np.float32(-np.log(PROBABILITY_FLOOR))))
+        return np.minimum(losses, np.float32(-np.log(PROBABILITY_FLOOR)))
 
     def caution(self, outputs: np.ndarray) -> np.ndarray:
         """What it adds to the mean loss to spread SMOOTHED_ROWS labels evenly over the classes.
@@ -98,7 +104,7 @@ class Truth:
         pull = 2 / len(self.y)  # towards 1, for outputs that are all but zero
         if not self.n_classes:
             slope = (self.mean(outputs[0] * self.y) + pull) / (self.mean(outputs[0] ** 2) + pull)
-            return max(float(slope), 0.01)
+            return 1.0 if self.refitted else max(float(slope), 0.01)
         caution, scale = self.caution(outputs), 1.0
         if self.n_classes == 2:
             outputs = np.concatenate([np.zeros_like(outputs), outputs])

@@ -76,7 +76,9 @@ def _alike(
     if len(misses) > 4:
         misses = rng.standard_normal((4, len(misses)), np.float32) @ misses
     far = np.partition(_squared_distances(points[:, :32], points), size - 1)[:, size - 1]
-    return pool_all(np.vstack([points, misses * np.median(far) ** 0.5 / (misses.std() + 1e-9)]), size)
+    return pool_all(
+        np.vstack([points, misses * np.median(far) ** 0.5 / (misses.std() + 1e-9)]), size
+    )
 
 
 def _squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -121,7 +121,10 @@ class NetworkFamily:
         return replace(genes, epochs=float(epochs), **changes)
 
     def _width(self, width: float, shape: Shape) -> int:
-        most = min(MAX_WIDTH[self.name], shape.n_rows if self.name == "rbf" else np.inf)
+        most = min(
+            MAX_WIDTH[self.name],
+            max(shape.n_rows // shape.least_rows, 1) if self.name == "rbf" else np.inf,
+        )
         return int(np.clip(round(width), 1, most))
 
     def _scaled(self, guess: dict[str, Any], shape: Shape) -> Genes:

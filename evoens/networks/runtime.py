@@ -41,7 +41,7 @@ def load_kernels() -> None:
         network = train(Genes("rbf", (2,), epochs=1, focus=1), fold, np.random.default_rng(0))
         settings = dict(axes="columns", n_axes=1, power=2, steps=1)
         genes, rng = Genes(CORRECTION, settings=settings), np.random.default_rng(0)
-        correction = fit_correction(genes, fold, rng, network, [(1, network)], lambda: None)
+        correction = fit_correction(genes, fold, rng, network, [network], lambda: None)
         correction.outputs(X, fold.test)
 
 

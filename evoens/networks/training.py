@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from math import ceil
 
@@ -107,7 +108,19 @@ def train(
         trainer = Trainer([network], rng)
         trainer.run(examples, fold.train, trainer.schedule(len(fold.train), genes.epochs), check)
         (network,) = trainer.networks
+        if not len(fold.test) and not fold.data.n_classes:
+            network = _straightened(network, examples, fold.train[:: len(fold.train) // 8192 + 1])
     return fit_output_layer(network, examples, fold.train, check) if network.radial else network
+
+
+def _straightened(network: Network, examples: Examples, rows: np.ndarray) -> Network:
+    """With the best slope and offset on its training rows, for a twin that no other rows test."""
+    outputs, root = network.outputs(examples.X, rows)[0], np.sqrt(examples.weight[rows])
+    design, misses = np.c_[outputs, np.ones(len(rows))], examples.targets[rows, 0] - outputs
+    slope, offset = np.linalg.lstsq(design * root[:, None], misses * root, rcond=1e-3)[0]
+    last = network.layers[-1] * np.float32(1 + slope)
+    last[-1] += offset
+    return replace(network, layers=(*network.layers[:-1], last))
 
 
 def _padded(batch_size: int) -> int:

@@ -104,7 +104,7 @@ def _extra_trees(
     n_rows = int(min(_CELLS_PER_EXTRA_TREE / n_tried, 10_000))
     crowding = min(len(rows), n_rows) * max(n_classes, 1) / _VALUES_PER_EXTRA_TREE
     forest = (ExtraTreesClassifier if n_classes else ExtraTreesRegressor)(
-        min_samples_leaf=max(settings["min_samples_leaf"], round(crowding)),
+        min_samples_leaf=max(settings["min_samples_leaf"], round(crowding), fold.data.least_rows),
         max_features=settings["max_features"],
         bootstrap=len(rows) > n_rows,
         max_samples=n_rows if len(rows) > n_rows else None,

@@ -52,7 +52,6 @@ class Child:
     penalty: float = 0.0  # λ of negative correlation against `peers`, which stay as they are
     peers: tuple[Individual, ...] = ()
     tag: int = -1  # for the scheme's own use; the trained individual keeps it
-    shares: tuple[float, ...] = ()  # for a correction: the peers' weights in the ensemble
 
 
 class Breeder:

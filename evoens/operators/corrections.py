@@ -12,7 +12,7 @@ from evoens.networks.correction import CORRECTION
 from evoens.networks.genes import Genes
 from evoens.operators.breeder import Child
 
-TEAM_SIZE = 4  # the heaviest members stand in for the ensemble
+TEAM_SIZE = 4  # the heaviest members stand in for the ensemble, with equal weights
 _CENTRES_FOR_CLASSES, _CENTRES_FOR_VALUES = 4096, 8192  # of classified rows, most have no residual
 _MOST_VOTES = 131_072  # centres times classes
 # `axes`: where the lens comes from; `steps`: how long it trains; `doubt`: a factor on the logits.
@@ -30,13 +30,12 @@ def breed_corrections(
     explore: bool,
     rng: np.random.Generator,
 ) -> list[Child]:
-    """One for each kind of lens, for the ensemble that sums the members' outputs with `weights`.
+    """One for each kind of lens, for the ensemble that gives the members these `weights`.
 
     The lens comes from the heaviest network, or with `explore` from one drawn by its weight.
     """
     team = np.argsort(-weights, kind="stable")[: min(np.count_nonzero(weights), TEAM_SIZE)]
     peers = tuple(members[place] for place in team)
-    shares = tuple((weights[team] * weights.sum() / weights[team].sum()).tolist())
     widths = (
         min(_CENTRES_FOR_CLASSES, _MOST_VOTES // n_classes) if n_classes else _CENTRES_FOR_VALUES,
     )
@@ -47,9 +46,7 @@ def breed_corrections(
         if donor := next((each for each in ranked if each.genes.family in _DONORS[axes]), None):
             settings = {"axes": axes, **(_varied(guess, rng) if explore else guess)}
             genes = Genes(CORRECTION, widths, batch_size=128, learning_rate=0.6, settings=settings)
-            children.append(
-                Child(genes, donor.twins, CORRECTION, (donor.id,), peers=peers, shares=shares)
-            )
+            children.append(Child(genes, donor.twins, CORRECTION, (donor.id,), peers=peers))
     return children
 
 

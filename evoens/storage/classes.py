@@ -9,6 +9,7 @@ HOMES = {
     **BASELINE_HOMES,
     "BoostedTrees": "evoens.networks.boosting",
     "CNNE": "evoens.selection.cnne",
+    "Column": "evoens.data.tables.schema",
     "Correction": "evoens.networks.correction",
     "DIVACE": "evoens.selection.divace",
     "DIVACEHybrid": "evoens.selection.divace",
@@ -38,6 +39,7 @@ HOMES = {
     "WeightedMean": "evoens.ensemble.ensemble",
     "WeightedSum": "evoens.ensemble.ensemble",
     "WinnerTakesAll": "evoens.ensemble.voting",
+    "Writing": "evoens.data.frames",
 }
 
 

@@ -16,8 +16,8 @@ from evoens import __version__
 from evoens.files import replacing
 from evoens.storage.codec import Reader, Writer
 
-FORMAT_VERSION = 2
-_READABLE = (1, 2)  # version 1 lacks only fields that have defaults
+FORMAT_VERSION = 3
+_READABLE = (1, 2, 3)  # the earlier ones lack only fields that have defaults
 MANIFEST, ARRAYS = "manifest.json", "arrays.bin"
 _VERSIONS = f"evoens {__version__} and scikit-learn {sklearn.__version__}"
 

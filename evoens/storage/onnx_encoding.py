@@ -17,7 +17,9 @@ def encode(graph: Graph, encoder: Encoder, columns: np.ndarray) -> tuple[Tensor,
     for index in columns.tolist():
         name = encoder.names[index]
         if index in encoder.levels:
-            blocks.append(_one_hot(graph, name, encoder.levels[index]))
+            blocks.append(
+                _one_hot(graph, name, encoder.levels[index], encoder.aliases.get(index, {}))
+            )
         else:
             blocks += _scaled_numbers(graph, encoder, index)
     # The encoder's layout, regrouped by table column.
@@ -27,7 +29,9 @@ def encode(graph: Graph, encoder: Encoder, columns: np.ndarray) -> tuple[Tensor,
     return side_by_side(blocks), position
 
 
-def _one_hot(graph: Graph, name: str, levels: tuple[str | None, ...]) -> Tensor:
+def _one_hot(
+    graph: Graph, name: str, levels: tuple[str | None, ...], aliases: dict[str, str | None]
+) -> Tensor:
     keys, codes = [level or "" for level in levels], np.arange(len(levels), dtype=np.int64)
     if keys.count("") > 1:
         raise ValueError(
@@ -35,7 +39,13 @@ def _one_hot(graph: Graph, name: str, levels: tuple[str | None, ...]) -> Tensor:
             "apart. Make them one or the other, and fit again."
         )
     cells = graph.input(name, object, 'A category; "" if missing.')
-    lookup = {"keys_strings": keys, "values_int64s": codes.tolist(), "default_int64": -1}
+    known = dict(zip(keys, codes.tolist(), strict=True))
+    known |= {text: levels.index(level) for text, level in aliases.items()}
+    lookup = {
+        "keys_strings": list(known),
+        "values_int64s": list(known.values()),
+        "default_int64": -1,
+    }
     found = cells.apply("LabelEncoder", dtype=np.int64, domain=ML_DOMAIN, **lookup)
     return found.as_column().apply("Equal", codes, dtype=bool).cast(np.float32)
 
@@ -48,6 +58,9 @@ def _scaled_numbers(graph: Graph, encoder: Encoder, index: int) -> list[Tensor]:
     gaps = cells.cast(np.float32).apply("IsNaN", dtype=bool)
     median, scale, low, high = encoder.statistics[:, slots]
     values = gaps.apply("Where", np.float64(0), cells, dtype=np.float64)
+    if finest := encoder.finest.get(index):
+        logs = (values.apply("Abs") + finest).apply("Log") - float(np.log(finest))
+        values = side_by_side([values, values.apply("Sign") * logs])
     values = (_date_parts(values) if is_date else values).apply("Max", low).apply("Min", high)
     values = _asinh(((values - median) / (scale * LINEAR_RANGE)).cast(np.float32))
     scaled = gaps.apply("Where", np.float32(0), values * LINEAR_RANGE, dtype=np.float32)

@@ -29,6 +29,7 @@ class Record:
     columns: dict[str, str]  # a digest of each column in use
     plugins: dict[str, str] = field(default_factory=dict)  # a digest of each plug-in file
     finished: bool = False
+    former_rows: bool = True  # it began in evoens 0.2 or earlier, which chose its rows otherwise
 
 
 def _is_record(values: dict[str, Any]) -> bool:

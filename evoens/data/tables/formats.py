@@ -12,10 +12,16 @@ import xlrd
 
 from evoens.data.tables.arff import read_arff
 from evoens.data.tables.delimited import COMPRESSIONS, read_delimited
-from evoens.data.tables.excel import read_excel
 from evoens.data.tables.grid import Grid
 from evoens.data.tables.options import ReadOptions
 from evoens.data.tables.parquet import read_parquet
+
+
+def read_excel(path: Path, options: ReadOptions, known: Collection[str]) -> Grid:
+    from evoens.data.tables import excel  # openpyxl is slow to import
+
+    return excel.read_excel(path, options, known)
+
 
 _READERS = {
     ".arff": read_arff,

@@ -1,8 +1,9 @@
 """Deciding what a column of a training table holds."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,6 +16,7 @@ from evoens.data.tables.numbers import finite, is_number, plain_numbers, split_u
 from evoens.data.tables.schema import Column
 
 FEW_LABELS = 20
+Role = Literal["feature", "target", "classes", "values"]  # the last two: a target of a known task
 Typed = tuple[Column, Any]  # the type, and the values for a DataFrame
 
 
@@ -34,11 +36,25 @@ def as_numbers(cells: Cells, decimal: str | None, notes: list[str]) -> Typed:
     return Column(cells.name, "number", unit=unit, lenient=True), values
 
 
+def converted(column: Column, cells: Cells, decimal: str | None, day_first: bool | None) -> Any:
+    """The cells of a later table, as the type that the training table gave their column."""
+    match column.kind:
+        case "number" if not _holds_truths(cells):
+            return to_numbers(cells, decimal, column.unit, column.lenient)
+        case "number" | "boolean":
+            return to_booleans(cells)
+        case "date":
+            return to_dates(cells, day_first)
+        case "category":
+            return to_categories(cells, column.categories)
+    return cells.values.to_pandas()
+
+
 def infer_column(
-    cells: Cells, decimal: str | None, day_first: bool | None, is_target: bool, notes: list[str]
+    cells: Cells, decimal: str | None, day_first: bool | None, role: Role, notes: list[str]
 ) -> Typed:
-    """A target is numbers or labels; any other column may also be dates or truth values."""
-    name = cells.name
+    """A target is numbers or labels; a feature may also be dates or truth values."""
+    name, is_target = cells.name, role != "feature"
     if pa.types.is_dictionary(cells.values.type):
         return as_categories(cells, notes, exact=True)
     if pa.types.is_boolean(cells.values.type):
@@ -58,6 +74,12 @@ def infer_column(
         if _holds_codes(cells, values, is_target):
             notes.append(
                 f"Column {name!r} is read as categories because of its leading zeros. "
+                "If it holds amounts, list it under the option numbers."
+            )
+            return as_categories(cells, notes)
+        if role != "values" and (pair := _one_number(cells, values, role == "classes")):
+            notes.append(
+                f"Column {name!r} is read as categories, to keep {listing(pair)} apart. "
                 "If it holds amounts, list it under the option numbers."
             )
             return as_categories(cells, notes)
@@ -89,6 +111,10 @@ def infer_column(
     return Column(name, "number", unit=unit), to_numbers(cells, decimal, unit)
 
 
+def _holds_truths(cells: Cells) -> bool:
+    return cells.is_text and bool(matches(cells.values[:50], r"(?i:\s*(?:true|false)\s*)").any())
+
+
 def _holds_none(cells: Cells, values: np.ndarray, is_target: bool) -> bool:
     """Whether None is a label here: beside no number at all, or beside a few whole classes."""
     missing = np.isnan(values)
@@ -107,6 +133,20 @@ def _holds_codes(cells: Cells, values: np.ndarray, is_target: bool) -> bool:
     if not is_target and len(pc.unique(cells.values)) > FEW_LABELS:
         return False
     return bool(matches(pc.unique(cells.values), r"\s*0\d+\s*").any())
+
+
+def _one_number(cells: Cells, values: np.ndarray, are_labels: bool) -> list[str]:
+    """Labels that would merge as numbers: versions such as 1.1 and 1.10, or very long codes."""
+    long = (np.abs(values) >= 2**53).any()
+    if not cells.is_text or not (long or are_labels or len(pd.unique(values[:5000])) <= FEW_LABELS):
+        return []
+    pattern = r"[1-9]\d*" if long else r"\d+\.[1-9]\d*"
+    text = pc.unique(cells.filled()).drop_null()
+    if not matches(text, rf"{pattern}|\d+(?:\.0)?").all():
+        return []
+    labels = text.filter(matches(text, pattern)).to_pandas()
+    merging = labels[(numbers := labels.astype(float)).duplicated(keep=False)]
+    return merging[numbers == numbers[merging.index[0]]].tolist() if len(merging) else []
 
 
 def _holds_labels(text: pa.Array, regular: np.ndarray, has_unit: bool, is_target: bool) -> bool:

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -62,31 +63,44 @@ def find_categories(cells: Cells, exact: bool, notes: list[str]) -> tuple[str, .
     return tuple(sorted(categories))
 
 
-def _loose_key(label: str) -> str | Decimal:
-    # A spreadsheet saves the code 007 as 7, and pandas saves it as 7.0 beside a missing cell.
-    return Decimal(label) if re.fullmatch(r"[-+]?\d+(\.\d*)?", label) else fold(label)
+class Spellings:
+    """Finds a known label under another spelling: in other letters, as a number, or as a truth."""
+
+    def __init__(self, labels: Iterable[str], missing: Iterable[str] = ()) -> None:
+        self._known, self._marks = set(labels), {*MISSING_TEXT, *missing}
+        words = {fold(label) for label in self._known}
+        self._as_truths = bool(words & set(_TRUE) and words & set(_FALSE))
+
+    def __getitem__(self, text: str) -> str | None:
+        """The known label, else None for a mark of a missing cell, else the text itself."""
+        if text in self._known or (text := tidy(text)) in self._known:
+            return text
+        if text.lower() in self._marks:
+            return None
+        found = self._by_key.get(self._key(text), ())
+        return found[0] if len(found) == 1 else text
+
+    @cached_property
+    def _by_key(self) -> dict[str | Decimal, list[str]]:
+        labels = defaultdict(list)
+        for label in self._known:
+            labels[self._key(label)].append(label)
+        return labels
+
+    def _key(self, label: str) -> str | Decimal:
+        if self._as_truths and fold(label) in _TRUE + _FALSE:
+            return Decimal(fold(label) in _TRUE)
+        # A spreadsheet saves the code 007 as 7, and pandas saves it as 7.0 beside a missing cell.
+        return Decimal(label) if re.fullmatch(r"[-+]?\d+(\.\d*)?", label) else fold(label)
 
 
 def to_categories(cells: Cells, categories: Sequence[str]) -> "pd.Categorical[str]":
     """Cells in the spellings of `categories`. New labels are kept, and listed after those."""
     codes = {label: code for code, label in enumerate(categories)}
-    encoded = cells.text().dictionary_encode()
-    labels = [tidy(text) for text in encoded.dictionary.to_pylist()]
-    spellings = defaultdict(list)
-    if any(label not in codes for label in labels):
-        for category in categories:
-            spellings[_loose_key(category)].append(category)
-    marks = {*MISSING_TEXT, *cells.missing}
-
-    def code_of(label: str) -> int:
-        if label in codes:
-            return codes[label]
-        if label.lower() in marks:
-            return -1
-        known = spellings[_loose_key(label)]
-        return codes[known[0]] if len(known) == 1 else codes.setdefault(label, len(codes))
-
-    lookup = np.array([*map(code_of, labels), -1])
+    encoded, spellings = cells.text().dictionary_encode(), Spellings(categories, cells.missing)
+    labels = (spellings[text] for text in encoded.dictionary.to_pylist())
+    lookup = [-1 if label is None else codes.setdefault(label, len(codes)) for label in labels]
     return pd.Categorical.from_codes(
-        lookup[encoded.indices.fill_null(-1).to_numpy()], pd.Index(list(codes), dtype=str)
+        np.array([*lookup, -1])[encoded.indices.fill_null(-1).to_numpy()],
+        pd.Index(list(codes), dtype=str),
     )

@@ -1,19 +1,21 @@
 """Reading a whole table to fit on."""
 
+import json
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from evoens.data.tables.cells import Cells
 from evoens.data.tables.formats import open_grid
-from evoens.data.tables.grid import Grid, is_blank, unnamed
-from evoens.data.tables.inference import as_categories, as_numbers, infer_column
+from evoens.data.tables.grid import ROW_WEIGHTS, Grid, is_blank, unnamed
+from evoens.data.tables.inference import Role, Typed, as_categories, as_numbers, infer_column
 from evoens.data.tables.names import find_column
 from evoens.data.tables.numbers import find_decimal
 from evoens.data.tables.options import ReadOptions
@@ -21,6 +23,13 @@ from evoens.data.tables.schema import Column, Schema
 from evoens.data.tables.screening import reason_to_drop
 
 Columns = Sequence[str | int]
+# In the `attrs` of a frame whose row ids are dropped already: how its file was written, as JSON.
+SCHEMA = "evoens.schema"
+_TARGET_ROLES: dict[str | None, Role] = {
+    None: "target",
+    "classification": "classes",
+    "regression": "values",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +40,8 @@ class Table:
     schema: Schema
     dropped: dict[str, str]  # column: reason
     notes: tuple[str, ...]
+    n_unlabelled: int = 0  # rows left out for want of a target
+    weight: str | None = None  # the column of the rows' weights
 
     @property
     def target(self) -> str | None:
@@ -50,7 +61,14 @@ class Table:
 
     @property
     def X(self) -> pd.DataFrame:
-        return self.frame[self.features]
+        return self.columns(self.features)
+
+    def columns(self, names: list[str]) -> pd.DataFrame:
+        """These columns, as a frame that an estimator takes without screening it again."""
+        X = self.frame[names]
+        special = tuple(column for column in self.schema.columns if not column.is_plain)
+        X.attrs[SCHEMA] = json.dumps(Schema(special, decimal=self.schema.decimal).to_dict())
+        return X
 
     @property
     def y(self) -> pd.Series:
@@ -59,40 +77,40 @@ class Table:
         return self.frame[self.target]
 
 
-def read_table(
-    path: str | os.PathLike[str],
-    *,
-    target: str | int | None = None,
-    categories: Columns = (),
-    numbers: Columns = (),
-    ignore: Columns = (),
-    **options: Any,
-) -> Table:
-    """Read CSV, TSV, aligned text, Excel, Parquet or ARFF; `options` are those of `ReadOptions`.
+@dataclass(frozen=True)
+class Roles:
+    """What the user says of a training table's columns."""
+
+    target: str | int | None = None
+    categories: Columns = ()
+    numbers: Columns = ()
+    ignore: Columns = ()
+    weight: str | int | None = None
+    task: str | None = None
+
+
+def read_table(path: str | os.PathLike[str], **options: Any) -> Table:
+    """Read CSV, TSV, aligned text, Excel, Parquet or ARFF, given `Roles` and `ReadOptions`.
 
     Columns are given by name or by position (1 is the first, -1 the last). Those in `categories`
     or `numbers` get that type and are never taken for ids. Those in `ignore` stay as written.
     """
-    settings = ReadOptions(**options)
+    roles, settings = _sorted_out(options)
     # A position says nothing about the header, but a name does, even a year.
-    is_name = isinstance(target, str) and not re.fullmatch(r"\s*-?\d{1,3}\s*", target)
-    with open_grid(Path(path), settings, [str(target)] if is_name else []) as grid:
-        return _understand(grid, settings, target, categories, numbers, ignore)
+    is_name = isinstance(roles.target, str) and not re.fullmatch(r"\s*-?\d{1,3}\s*", roles.target)
+    with open_grid(Path(path), settings, [str(roles.target)] if is_name else []) as grid:
+        return _understand(grid, roles, settings)
 
 
-def table_from_frame(
-    frame: pd.DataFrame,
-    *,
-    target: str | int | None = None,
-    categories: Columns = (),
-    numbers: Columns = (),
-    ignore: Columns = (),
-    **options: Any,
-) -> Table:
+def table_from_frame(frame: pd.DataFrame, **options: Any) -> Table:
     """What `read_table` would give for this frame saved as Parquet."""
     batch = pa.Table.from_pandas(frame, preserve_index=False)
-    grid = Grid(batch.column_names, iter([batch]))
-    return _understand(grid, ReadOptions(**options), target, categories, numbers, ignore)
+    return _understand(Grid(batch.column_names, iter([batch])), *_sorted_out(options))
+
+
+def _sorted_out(options: dict[str, Any]) -> tuple[Roles, ReadOptions]:
+    roles = {each.name: options.pop(each.name) for each in fields(Roles) if each.name in options}
+    return Roles(**roles), ReadOptions(**options)
 
 
 def _whole_columns(grid: Grid, options: ReadOptions) -> dict[str, Cells]:
@@ -112,19 +130,15 @@ def _whole_columns(grid: Grid, options: ReadOptions) -> dict[str, Cells]:
     }
 
 
-def _understand(
-    grid: Grid,
-    options: ReadOptions,
-    wanted: str | int | None,
-    categories: Columns,
-    numbers: Columns,
-    ignore: Columns,
-) -> Table:
+def _understand(grid: Grid, roles: Roles, options: ReadOptions) -> Table:
     raw = _whole_columns(grid, options)
     names, notes = list(raw), grid.notes
-    target = None if wanted is None else find_column(wanted, names, grid.aside)
+    target = None if roles.target is None else find_column(roles.target, names, grid.aside)
+    weight = next((name for name, why in grid.aside.items() if why == ROW_WEIGHTS), None)
+    weight = weight if roles.weight is None else find_column(roles.weight, names, grid.aside)
     told: dict[str, str] = {}
-    for option, listed in {"categories": categories, "numbers": numbers, "ignore": ignore}.items():
+    for option in ("categories", "numbers", "ignore"):
+        listed = getattr(roles, option)
         for column in [listed] if isinstance(listed, str | int) else listed:
             name = find_column(column, names, grid.aside)
             if told.setdefault(name, option) != option:
@@ -138,22 +152,41 @@ def _understand(
     if decimal == ",":
         notes.append("Numbers are read with a decimal comma.")
 
-    columns, values = {}, {}
-    for name in names:
+    def typed(name: str, kept: np.ndarray) -> Typed:
         cells = raw.pop(name)
+        if not kept.all():  # blanked, so that messages still count the file's rows
+            blanked = cells.values.take(pa.array(np.arange(len(kept)), mask=~kept))
+            cells = replace(cells, values=blanked)
         match told.get(name):
             case "ignore":
-                typed = Column(name, "text"), cells.values.to_pandas()
+                return Column(name, "text"), cells.values.to_pandas()
             case "categories":
-                typed = as_categories(cells, notes, exact=True)
+                return as_categories(cells, notes, exact=True)
             case "numbers":
-                typed = as_numbers(cells, decimal, notes)
-            case _:
-                typed = infer_column(cells, decimal, options.day_first, name == target, notes)
-        columns[name], values[name] = typed
-    frame = pd.DataFrame(values)
+                return as_numbers(cells, decimal, notes)
+        role = _TARGET_ROLES[roles.task] if name == target else "feature"
+        return infer_column(cells, decimal, options.day_first, role, notes)
+
+    # Rows without weight or target are left out, and so have no say in any other column's type.
+    columns, values, kept = {}, {}, np.ones(len(raw[names[0]].values), bool)
+    n_unlabelled = 0
+    for name in dict.fromkeys(filter(None, [weight, target, *names])):
+        columns[name], values[name] = typed(name, kept)
+        if name == weight and columns[name].kind == "number" and np.any(values[name] != 0):
+            kept = values[name] != 0
+            notes += [f"Rows left out because their weight is zero: {(~kept).sum()}."] * (
+                not kept.all()
+            )
+        if name == target and (n_unlabelled := int((pd.isna(values[name]) & kept).sum())):
+            notes.append(f"Rows left out because {target!r} is missing: {n_unlabelled}.")
+            kept = kept & np.asarray(pd.notna(values[name]))
+    if not kept.any():
+        raise ValueError(f"The target {target!r} has no values.")
+    columns = {name: columns[name] for name in names}
+    frame = pd.DataFrame({name: values.pop(name) for name in names}, copy=False)
+    frame = frame if kept.all() else frame[kept].reset_index(drop=True)
     if target is not None:
-        frame = _labelled_rows(frame, columns[target], notes)
+        frame[target] = _plain_labels(frame[target], columns[target].kind)
 
     dropped = {name: "ignored" for name in names if told.get(name) == "ignore"} | aside
     for name in names:
@@ -165,21 +198,11 @@ def _understand(
         tuple(columns.values()), target, grid.header, grid.separator, decimal, (*options.missing,)
     )
     schema = replace(schema, aside=tuple(name for name in grid.aside if name in dropped))
-    return Table(frame, schema, dropped, tuple(notes))
+    return Table(frame, schema, dropped, tuple(notes), n_unlabelled, weight)
 
 
-def _labelled_rows(frame: pd.DataFrame, target: Column, notes: list[str]) -> pd.DataFrame:
-    """The rows that have a target, with the target in the plain type that labels come back in."""
-    labelled = frame[target.name].notna()
-    if not labelled.any():
-        raise ValueError(f"The target {target.name!r} has no values.")
-    if not labelled.all():
-        notes.append(f"Rows left out because {target.name!r} is missing: {(~labelled).sum()}.")
-        frame = frame[labelled].reset_index(drop=True)
-    y = frame[target.name]
-    if target.kind == "number":
-        if ((y % 1 == 0) & (y.abs() <= 2**53)).all():
-            frame[target.name] = y.astype("int64")
-    elif target.kind != "date":
-        frame[target.name] = y.astype(bool if target.kind == "boolean" else str)
-    return frame
+def _plain_labels(y: pd.Series, kind: str) -> pd.Series:
+    """The target in the plain type that labels come back in."""
+    if kind == "number":
+        return y.astype("int64") if ((y % 1 == 0) & (y.abs() <= 2**53)).all() else y
+    return y if kind == "date" else y.astype(bool if kind == "boolean" else str)

@@ -1,6 +1,6 @@
 """What a training table teaches about the tables that come later."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 Kind = Literal["number", "boolean", "date", "category", "text"]
@@ -16,6 +16,11 @@ class Column:
     unit: str = ""
     day_first: bool | None = None
     lenient: bool = False  # a cell that is no number counts as missing
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its kind alone says how to read it from text."""
+        return self.kind != "boolean" and self == Column(self.name, self.kind, self.categories)
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,9 @@ class Schema:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    def without_labels(self) -> "Schema":
+        return replace(self, columns=tuple(replace(each, categories=()) for each in self.columns))
 
     def to_dict(self) -> dict[str, Any]:
         """Values that `json.dumps` takes."""

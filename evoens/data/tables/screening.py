@@ -7,12 +7,18 @@ import pandas as pd
 
 from evoens.data.tables.schema import Column
 
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|rowid)|.*[a-z](ID|Id)")
+ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|rowid)|.*[a-z](ID|Id)")
 # A saved pandas or R index has no name of its own.
 _INDEX_NAME = re.compile(r"column_1|Unnamed: \d+|__index_level_\d+__")
 # These also name measurements (NO, a price index), so the values must count the rows too.
 _COUNTER_NAME = re.compile(r"(?i)#|(s|sl|sr|serial|row)?[\W_]*(no|nr|number|index|idx|row)\.?")
 _MANY_ROWS = 20
+
+
+def may_be_id(column: Column) -> bool:
+    """Whether `reason_to_drop` could take it for a row id. This reads no values."""
+    names = (ID_NAME, _INDEX_NAME, _COUNTER_NAME)
+    return column.kind == "category" or any(name.fullmatch(column.name) for name in names)
 
 
 def reason_to_drop(column: Column, values: pd.Series, header: bool, notes: list[str]) -> str | None:
@@ -24,7 +30,7 @@ def reason_to_drop(column: Column, values: pd.Series, header: bool, notes: list[
         return "constant"
     if distinct < 0.9 * len(values):
         return None
-    named_id = bool(_ID_NAME.fullmatch(column.name))
+    named_id = bool(ID_NAME.fullmatch(column.name))
     if column.kind == "category":
         if named_id or len(values) >= _MANY_ROWS:
             return "row id" if named_id else "row id or free text: hardly any value repeats"

@@ -9,12 +9,12 @@ import pandas as pd
 import pyarrow as pa
 
 from evoens.data.tables.cells import Cells
-from evoens.data.tables.dates import find_day_first, to_dates
+from evoens.data.tables.dates import find_day_first
 from evoens.data.tables.formats import open_grid
 from evoens.data.tables.grid import Grid, is_blank
-from evoens.data.tables.labels import to_booleans, to_categories
+from evoens.data.tables.inference import converted
 from evoens.data.tables.names import find_column, listing, match_name, suggestion
-from evoens.data.tables.numbers import find_decimal, to_numbers
+from evoens.data.tables.numbers import find_decimal
 from evoens.data.tables.options import ReadOptions
 from evoens.data.tables.schema import Column, Schema
 
@@ -149,23 +149,14 @@ class TableStream:
         return [names.index(name) for name in wanted]
 
     def _convert(self, column: Column, cells: Cells, decimal: str | None) -> Any:
-        match column.kind:
-            case "number":
-                return to_numbers(cells, decimal, column.unit, column.lenient)
-            case "boolean":
-                return to_booleans(cells)
-            case "date":
-                # Once settled, the order holds for the whole file.
-                order = self._day_first.get(column.name, self.options.day_first)
-                if order is None:
-                    order = self._day_first[column.name] = find_day_first(cells, column.day_first)
-                return to_dates(cells, order)
-            case "category":
-                values = to_categories(cells, column.categories)
-                if column.categories and (new := list(values.categories[len(column.categories) :])):
-                    self._unseen.setdefault(column.name, new)
-                return values
-        return cells.values.to_pandas()
+        # Once settled, the order of day and month holds for the whole file.
+        order = self._day_first.get(column.name, self.options.day_first)
+        if column.kind == "date" and order is None:
+            order = self._day_first[column.name] = find_day_first(cells, column.day_first)
+        values = converted(column, cells, decimal, order)
+        if column.categories and (new := list(values.categories[len(column.categories) :])):
+            self._unseen.setdefault(column.name, new)
+        return values
 
 
 def _even_batches(batches: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:

@@ -167,7 +167,9 @@ def settle(
                 pull[c] += wanted * closeness[c] * (residuals[c] - mean * masses[c])
             if examples.link == IDENTITY:
                 for c in range(len(pull)):
-                    residuals[c] += min(max(rate * closeness[c] * masses[c], f32(-1)), f32(1)) * masses[c]
+                    residuals[c] += (
+                        min(max(rate * closeness[c] * masses[c], f32(-1)), f32(1)) * masses[c]
+                    )
             else:  # a vote keeps its sign, and its size is its mass
                 for c in range(len(pull)):
                     step = rate * closeness[c] * (residuals[c] - mean * masses[c])

@@ -88,23 +88,26 @@ def fit_leaves(
     curvature: np.ndarray,
     l2: np.float32,
     rate: np.float32,
+    least_rows: int,
 ) -> None:
-    """Take a damped Newton step in each leaf, and add it to `outputs`."""
+    """Take a damped Newton step in each leaf that has `least_rows`, and add it to `outputs`."""
     n_leaves, n_outputs = leaves.shape
     place, mass = np.ones(len(outputs), np.uint32), np.full(leaves.shape, l2)
     while place[0] < n_leaves:
         for row in range(len(place)):
             node = place[row]
             place[row] = 2 * node + (codes[np.uint32(tree[0, node]), row] > tree[1, node])
-    leaves[:] = 0
+    leaves[:], counts = 0, np.zeros(n_leaves, np.int64)
     for row in range(len(place)):
         leaf = np.uint32(place[row] - n_leaves)
+        counts[leaf] += curvature[row, 0] > 0
         for k in range(n_outputs):
             leaves[leaf, k] += gradient[row, k]
             mass[leaf, k] += curvature[row, k]
     for end in range(n_leaves):
         for k in range(n_outputs):
-            leaves[end, k] = min(max(rate * leaves[end, k] / mass[end, k], -10), 10)
+            step = min(max(rate * leaves[end, k] / mass[end, k], -10), 10)
+            leaves[end, k] = step if counts[end] >= least_rows else 0
     for row in range(len(place)):
         leaf = np.uint32(place[row] - n_leaves)
         for k in range(n_outputs):

@@ -110,27 +110,28 @@ def _arrow_batches(
 
     names = [str(index) for index in range(width)]
     try:
-        with _open_bytes(path) as stream:
-            for batch in pyarrow.csv.open_csv(
-                stream,
-                pyarrow.csv.ReadOptions(
-                    column_names=names,
-                    skip_rows=skip,
-                    encoding=encoding,
-                    block_size=max(1 << 21, 256 * width),
-                    use_threads=False,  # or Arrow cannot number a ragged row
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=separator, newlines_in_values=True, invalid_row_handler=skip_if_blank
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                ),
-            ):
-                yield pa.Table.from_batches([batch])
-                rows_done += len(batch)
+        # The stream is left to close itself. Arrow reads ahead in a thread, which would take bytes
+        # from the next file to get this one's descriptor.
+        for batch in pyarrow.csv.open_csv(
+            _open_bytes(path),
+            pyarrow.csv.ReadOptions(
+                column_names=names,
+                skip_rows=skip,
+                encoding=encoding,
+                block_size=max(1 << 21, 256 * width),
+                use_threads=False,  # or Arrow cannot number a ragged row
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, invalid_row_handler=skip_if_blank
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        ):
+            yield pa.Table.from_batches([batch])
+            rows_done += len(batch)
     except pa.ArrowInvalid as error:
         if ragged:
             _refuse_row(ragged[0].number, ragged[0].text, ragged[0].actual_columns, width)

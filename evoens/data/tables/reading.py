@@ -134,8 +134,6 @@ def _understand(grid: Grid, roles: Roles, options: ReadOptions) -> Table:
     raw = _whole_columns(grid, options)
     names, notes = list(raw), grid.notes
     target = None if roles.target is None else find_column(roles.target, names, grid.aside)
-    weight = next((name for name, why in grid.aside.items() if why == ROW_WEIGHTS), None)
-    weight = weight if roles.weight is None else find_column(roles.weight, names, grid.aside)
     told: dict[str, str] = {}
     for option in ("categories", "numbers", "ignore"):
         listed = getattr(roles, option)
@@ -146,6 +144,8 @@ def _understand(grid: Grid, roles: Roles, options: ReadOptions) -> Table:
     if target is not None and told.get(target) == "ignore":
         raise ValueError(f"The target {target!r} cannot be ignored.")
     aside = {name: why for name, why in grid.aside.items() if name not in (target, *told)}
+    weight = next((name for name, why in aside.items() if why == ROW_WEIGHTS), None)
+    weight = weight if roles.weight is None else find_column(roles.weight, names, grid.aside)
     told |= {name: "ignore" for name in aside if not raw[name].is_numeric}
     undecided = (raw[name] for name in names if told.get(name, "numbers") == "numbers")
     decimal = options.decimal or find_decimal(undecided, distrust_points=grid.separator == ";")

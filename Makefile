@@ -9,7 +9,7 @@ run: $(VENV)/.installed
 	$(BIN)/evoens fit breast_cancer --out runs/out/first --overwrite
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -c "from evoens.networks.runtime import load_kernels; load_kernels()"
+	$(BIN)/python -c "from evoens.stages import load_kernels; load_kernels()"
 	$(BIN)/pytest -q -rs -n auto --maxprocesses 4
 
 # Every dependency that pyproject.toml names, at the lowest version that it allows.

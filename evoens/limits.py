@@ -1,7 +1,5 @@
 """Limits above real use. A job past one is refused before its memory is taken."""
 
-from __future__ import annotations
-
 import mmap
 import os
 

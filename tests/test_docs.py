@@ -1,11 +1,10 @@
 """The manual's Python examples run, page by page, and its links lead somewhere."""
 
 import re
-from pathlib import Path
 
 import pytest
+from tests.support.commands import ROOT
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

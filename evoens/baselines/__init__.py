@@ -4,15 +4,15 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from evoens.homes import BASELINE_HOMES
+from evoens.catalogue import BASELINE_MODULES
 
 
 def _baseline(stem: str, **settings: Any) -> Callable[[bool, int], Any]:
     def make(classify: bool, seed: int) -> Any:
         name = stem + ("Classifier" if classify else "Regressor")
-        if name not in BASELINE_HOMES:
+        if name not in BASELINE_MODULES:
             raise ValueError(f"{stem}Classifier is for classification only.")
-        return getattr(import_module(BASELINE_HOMES[name]), name)(random_state=seed, **settings)
+        return getattr(import_module(BASELINE_MODULES[name]), name)(random_state=seed, **settings)
 
     return make
 

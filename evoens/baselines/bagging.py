@@ -1,7 +1,6 @@
 """Bagging, random subspaces and random forests: scikit-learn's, on any table."""
 
-from __future__ import annotations
-
+from dataclasses import KW_ONLY, dataclass
 from math import isqrt
 from typing import Any
 
@@ -11,11 +10,12 @@ from sklearn import ensemble
 from sklearn.tree import BaseDecisionTree
 
 from evoens.baselines.base import equal_weights
-from evoens.baselines.members import CombinedEnsemble, FittedMember, to_estimator
+from evoens.baselines.members import CombinedEnsemble, to_estimator
 from evoens.baselines.single import SingleNetwork
-from evoens.ensemble.ensemble import WeightedMean
+from evoens.ensemble.rules import WeightedMean
 from evoens.estimators.base import TableClassifier, TableRegressor
-from evoens.networks.dataset import Dataset
+from evoens.inputs.dataset import Dataset
+from evoens.members.scikit.adapter import Adapted, codes_of
 
 
 class IndependentMembers(CombinedEnsemble):
@@ -40,12 +40,13 @@ class IndependentMembers(CombinedEnsemble):
             model.fit(data.X, data.y, **weighted)
         subsets = getattr(model, "estimators_features_", [None] * self.n_members)
         self.members_ = tuple(
-            FittedMember(estimator, data.n_classes, features)
+            Adapted(estimator, features, codes_of(data.target))
             for estimator, features in zip(model.estimators_, subsets, strict=True)
         )
-        self.rule_ = WeightedMean(equal_weights(self.n_members), self._classify)
+        self.rule_ = WeightedMean(equal_weights(self.n_members))
 
 
+@dataclass(eq=False, repr=False)
 class Bagging(IndependentMembers):
     """Members fitted on bootstrap samples of the rows, on random subsets of the inputs, or both.
 
@@ -60,24 +61,14 @@ class Bagging(IndependentMembers):
     random_state : a seed
     """
 
-    def __init__(
-        self,
-        estimator: Any = "mlp",
-        n_members: int = 25,
-        *,
-        bootstrap: bool = True,
-        max_features: float | str = 1.0,
-        combiner: str | None = "mean",
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.n_members = n_members
-        self.bootstrap = bootstrap
-        self.max_features = max_features
-        self.combiner = combiner
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Any = "mlp"
+    n_members: int = 25
+    _: KW_ONLY
+    bootstrap: bool = True
+    max_features: float | str = 1.0
+    combiner: str | None = "mean"
+    n_jobs: int | None = -1
+    random_state: Any = 0
 
     def _unfitted(self, n_columns: int) -> Any:
         kind = ensemble.BaggingClassifier if self._classify else ensemble.BaggingRegressor
@@ -88,26 +79,19 @@ class Bagging(IndependentMembers):
         )
 
 
+@dataclass(eq=False, repr=False)
 class RandomForest(IndependentMembers):
     """Bagged, fully grown trees that choose each split among `max_features` random inputs.
 
     The other parameters are those of `BaggingClassifier`.
     """
 
-    def __init__(
-        self,
-        n_members: int = 100,
-        *,
-        max_features: float | str = "sqrt",
-        combiner: str | None = "mean",
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_members = n_members
-        self.max_features = max_features
-        self.combiner = combiner
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_members: int = 100
+    _: KW_ONLY
+    max_features: float | str = "sqrt"
+    combiner: str | None = "mean"
+    n_jobs: int | None = -1
+    random_state: Any = 0
 
     def _unfitted(self, n_columns: int) -> Any:
         kind = ensemble.RandomForestClassifier if self._classify else ensemble.RandomForestRegressor

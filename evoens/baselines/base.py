@@ -1,7 +1,5 @@
 """What the baselines share: fitting as a whole or not at all, members and a rule, and genes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -11,14 +9,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from evoens.ensemble.ensemble import Rule, WeightedMean
+from evoens.ensemble.rules import Rule, WeightedMean
 from evoens.estimators.base import TableEstimator
 from evoens.exits import refusing_exit
-from evoens.networks.dataset import Dataset
-from evoens.networks.genes import Genes
-from evoens.networks.links import to_predictions
-from evoens.networks.priors import standard_batch_size
-from evoens.networks.runtime import load_kernels, single_threaded_blas
+from evoens.inputs.dataset import Dataset
+from evoens.members.networks.family import standard_batch_size
+from evoens.members.networks.genes import Genes
+from evoens.members.networks.training import toy_network
+from evoens.threads import single_threaded_blas
 
 AUTO = StrOptions({"auto"})
 COUNT = Interval(Integral, 1, None, closed="left")
@@ -63,23 +61,13 @@ class Baseline(TableEstimator):
             draft._learn(data, np.random.default_rng(draft._seed()))
         return self
 
-    def member_predictions(self, X: Any) -> np.ndarray:
-        """(members, rows, classes or 1): each member's probabilities or values."""
-        outputs = self._member_outputs(self._encode(X))
-        stack = np.stack([to_predictions(each, self._classify) for each in outputs])
-        target = self._target
-        return stack if self._classify else stack.astype(float) * target.scale + target.mean
+    def _n_members(self) -> int:
+        return len(self.members_)
 
-    def with_weights(self, weights: Any) -> Self:
-        """A fitted copy that averages the members with these weights, and drops those at zero."""
-        self._check_fitted()
-        weights = np.asarray(weights, float)
-        if weights.shape != (len(self.members_),) or not weights.sum() > 0:
-            raise ValueError(f"Give {len(self.members_)} weights with a positive sum.")
-        model, kept = copy(self), np.flatnonzero(weights)
-        model.members_ = tuple(self.members_[index] for index in kept)
-        shares = (weights[kept] / weights.sum()).astype(np.float32)
-        model.rule_ = WeightedMean(shares, self._classify)
+    def _joining(self, positions: np.ndarray, shares: np.ndarray) -> Self:
+        model = copy(self)
+        model.members_ = tuple(self.members_[index] for index in positions)
+        model.rule_ = WeightedMean(shares.astype(np.float32))
         return model
 
     def _learn(self, data: Dataset, rng: np.random.Generator) -> None:
@@ -88,7 +76,7 @@ class Baseline(TableEstimator):
     @contextmanager
     def _draft(self) -> Iterator[Self]:
         """A copy to fit, so that a fit that fails leaves an earlier one whole."""
-        load_kernels()
+        toy_network()
         draft = copy(self)
         with single_threaded_blas(), refusing_exit():
             yield draft
@@ -99,7 +87,7 @@ class Baseline(TableEstimator):
         return (member.outputs(X, rows) for member in self.members_)
 
     def _outputs(self, X: np.ndarray) -> np.ndarray:
-        return self.rule_.combine(self._member_outputs(X), X)
+        return self.rule_.combine(self._member_outputs(X), X, self._target)
 
 
 def equal_weights(n_members: int) -> np.ndarray:

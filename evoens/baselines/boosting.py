@@ -4,20 +4,18 @@ scikit-learn's AdaBoost stops at the first member that is perfect or no better t
 networks and grown trees soon are. This one carries on, and the other methods share its loop.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
 
 from evoens.baselines.members import CombinedEnsemble, fit_member, to_estimator
-from evoens.ensemble.ensemble import Rule
-from evoens.ensemble.voting import LEAST_VOTE, Vote, decisions, vote_weight
+from evoens.ensemble.rules import Rule
+from evoens.ensemble.voting import LEAST_VOTE, Vote, vote_weight
 from evoens.estimators.base import TableClassifier
-from evoens.networks.dataset import Dataset
+from evoens.inputs.dataset import Dataset
 
 PARAMETERS = """
 
@@ -31,23 +29,16 @@ PARAMETERS = """
     """
 
 
+@dataclass(eq=False, repr=False)
 class Boosting(CombinedEnsemble, TableClassifier):
     """Fits members in turn. A row's chance is its sample weight times its `emphasis`."""
 
-    def __init__(
-        self,
-        estimator: Any = "mlp",
-        n_members: int = 25,
-        *,
-        resample: bool = True,
-        combiner: str | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.n_members = n_members
-        self.resample = resample
-        self.combiner = combiner
-        self.random_state = random_state
+    estimator: Any = "mlp"
+    n_members: int = 25
+    _: KW_ONLY
+    resample: bool = True
+    combiner: str | None = None
+    random_state: Any = 0
 
     def _grow(self, data: Dataset, rng: np.random.Generator) -> None:
         template, rows = to_estimator(self.estimator, self.classes_), np.arange(len(data.y))
@@ -90,7 +81,7 @@ class AdaBoostClassifier(Boosting):
     def _judge(
         self, outputs: np.ndarray, data: Dataset, chances: np.ndarray, state: np.ndarray
     ) -> tuple[Any, np.ndarray]:
-        wrong = decisions(outputs) != data.y
+        wrong = self._target.decisions(outputs) != data.y
         error = float(chances[wrong].sum())
         if 1e-100 < error < 0.5:  # the wrong rows and the right ones each get half of the weight
             return vote_weight(error), state / (2 * np.where(wrong, error, 1 - error))
@@ -111,7 +102,7 @@ class ArcingClassifier(Boosting):
     def _judge(
         self, outputs: np.ndarray, data: Dataset, chances: np.ndarray, state: np.ndarray
     ) -> tuple[Any, np.ndarray]:
-        return 1.0, state + (decisions(outputs) != data.y)
+        return 1.0, state + (self._target.decisions(outputs) != data.y)
 
 
 class RareBoostClassifier(Boosting):
@@ -122,9 +113,9 @@ class RareBoostClassifier(Boosting):
     def _judge(
         self, outputs: np.ndarray, data: Dataset, chances: np.ndarray, state: np.ndarray
     ) -> tuple[Any, np.ndarray]:
-        said = decisions(outputs)
+        said = self._target.decisions(outputs)
         right, wrong = (
-            np.bincount(said, chances * rows, data.n_classes) + 0.5 / len(said)
+            np.bincount(said, chances * rows, data.target.n_classes) + 0.5 / len(said)
             for rows in (said == data.y, said != data.y)
         )
         votes = np.maximum(np.log(right / wrong) / 2, LEAST_VOTE)

@@ -3,10 +3,8 @@
 All resampling happens inside `fit`, so under cross-validation it touches training folds only.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from importlib import import_module
 from typing import Any
 
@@ -16,16 +14,16 @@ from sklearn.utils._param_validation import StrOptions
 from evoens.baselines.base import CONSTRAINTS, Baseline, equal_weights
 from evoens.baselines.boosting import Boosting
 from evoens.baselines.members import fit_member, rows_of, to_estimator
-from evoens.ensemble.ensemble import Rule, WeightedMean, WeightedSum
+from evoens.ensemble.rules import Rule, WeightedMean, WeightedSum
 from evoens.ensemble.voting import vote_weight
 from evoens.estimators.base import TableClassifier
+from evoens.inputs.dataset import Dataset
 from evoens.names import unknown_name
-from evoens.networks.dataset import Dataset
-from evoens.networks.links import to_predictions
 
 SMOTE_NEIGHBOURS, SMOTE_CELLS = 5, 2**23
 
 
+@dataclass(eq=False, repr=False)
 class RebalancedClassifier(Baseline, TableClassifier):
     """One classifier, fitted as if the classes were equally common.
 
@@ -44,18 +42,11 @@ class RebalancedClassifier(Baseline, TableClassifier):
         "method": [StrOptions({"cost", "over", "under", "smote"})]
     }
 
-    def __init__(
-        self,
-        estimator: Any = "mlp",
-        method: str = "cost",
-        *,
-        costs: dict[Any, float] | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.method = method
-        self.costs = costs
-        self.random_state = random_state
+    estimator: Any = "mlp"
+    method: str = "cost"
+    _: KW_ONLY
+    costs: dict[Any, float] | None = None
+    random_state: Any = 0
 
     def _learn(self, data: Dataset, rng: np.random.Generator) -> None:
         if self.costs is not None and self.method != "cost":
@@ -85,6 +76,7 @@ class RebalancedClassifier(Baseline, TableClassifier):
         return np.array([self.costs.get(label, 1.0) for label in labels])
 
 
+@dataclass(eq=False, repr=False)
 class SMOTEBoostClassifier(Boosting):
     """AdaBoost.M2 in which each member also sees fresh synthetic rows of the rare classes.
 
@@ -92,24 +84,12 @@ class SMOTEBoostClassifier(Boosting):
     The other parameters are those of `AdaBoostClassifier`.
     """
 
-    def __init__(
-        self,
-        estimator: Any = "mlp",
-        n_members: int = 25,
-        *,
-        oversampling: float = 2.0,
-        resample: bool = True,
-        combiner: str | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(
-            estimator, n_members, resample=resample, combiner=combiner, random_state=random_state
-        )
-        self.oversampling = oversampling
+    _: KW_ONLY
+    oversampling: float = 2.0
 
     def _first_state(self, data: Dataset) -> np.ndarray:
         """(rows, classes): a weight for each way to mislabel each row."""
-        return 1 - np.eye(data.n_classes)[data.y]
+        return 1 - np.eye(data.target.n_classes)[data.y]
 
     def _emphasis(self, state: np.ndarray) -> np.ndarray:
         return state.sum(axis=1)
@@ -127,7 +107,7 @@ class SMOTEBoostClassifier(Boosting):
     def _judge(
         self, outputs: np.ndarray, data: Dataset, chances: np.ndarray, state: np.ndarray
     ) -> tuple[Any, np.ndarray]:
-        beliefs = to_predictions(outputs.astype(float), True)
+        beliefs = self._target.predictions(outputs.astype(float))
         losses = (1 - beliefs[np.arange(len(beliefs)), data.y, None] + beliefs) / 2
         pseudo_loss = np.average(losses, weights=state * data.weight[:, None])
         vote = vote_weight(pseudo_loss)
@@ -137,7 +117,7 @@ class SMOTEBoostClassifier(Boosting):
         return vote, state / state.mean()
 
     def _rule(self, votes: np.ndarray) -> Rule:
-        return WeightedMean((votes / votes.sum()).astype(np.float32), True)
+        return WeightedMean((votes / votes.sum()).astype(np.float32))
 
 
 def oversampled(

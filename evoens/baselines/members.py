@@ -1,28 +1,24 @@
 """Ensembles whose members are estimators: our networks, trees, or any of scikit-learn's."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from sklearn.utils.validation import has_fit_parameter
 
 from evoens.baselines.base import Baseline, equal_weights
 from evoens.baselines.single import MLPClassifier, MLPRegressor, RBFClassifier, RBFRegressor
 from evoens.data.splits import make_splits
-from evoens.ensemble.combiners import Combiner, Evidence, find_combiner
-from evoens.ensemble.ensemble import Rule, WeightedMean
+from evoens.ensemble.combiners import Combiner, find_combiner
 from evoens.ensemble.greedy import greedy_weights
+from evoens.ensemble.rules import Evidence, Rule, WeightedMean
 from evoens.ensemble.voting import Vote
+from evoens.inputs.dataset import Dataset
+from evoens.members.scikit.adapter import Adapted, codes_of, fit_weighted, seeded
+from evoens.members.scikit.labels import on_codes
 from evoens.names import look_up
-from evoens.networks.dataset import Dataset
-from evoens.networks.foreign import seeded
-from evoens.networks.labels import on_codes
-from evoens.networks.links import Truth, to_outputs
-from evoens.pruning.predictors import Member
+from evoens.targets.base import Truth
 
 HELD_OUT_ONE_IN = 4
 _KINDS = {  # (regressor, classifier)
@@ -30,20 +26,6 @@ _KINDS = {  # (regressor, classifier)
     "rbf": (RBFRegressor, RBFClassifier),
     "tree": (DecisionTreeRegressor, DecisionTreeClassifier),
 }
-
-
-@dataclass(frozen=True, eq=False)
-class FittedMember:
-    """An estimator fitted on encoded rows and class codes, answering as a network does."""
-
-    estimator: Any
-    n_classes: int
-    features: np.ndarray | None = None
-
-    def outputs(self, X: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        classes = np.arange(self.n_classes) if self.n_classes else None
-        predictions = Member(self.estimator, self.features, classes).outputs(X[rows])
-        return to_outputs(predictions, self.n_classes > 0)
 
 
 def to_estimator(spec: Any, classes: np.ndarray | None) -> Any:
@@ -57,15 +39,10 @@ def to_estimator(spec: Any, classes: np.ndarray | None) -> Any:
     return on_codes(estimator, classes)
 
 
-def fit_member(template: Any, data: Dataset, rng: np.random.Generator) -> FittedMember:
+def fit_member(template: Any, data: Dataset, rng: np.random.Generator) -> Adapted:
     """A seeded copy of `template`, fitted on the weighted rows."""
-    estimator, weight = seeded(template, rng), data.weight.astype(float)
-    if has_fit_parameter(estimator, "sample_weight"):
-        estimator.fit(data.X, data.y, sample_weight=weight)
-    else:  # repeat the rows instead, with fractions rounded at random
-        rows = np.repeat(np.arange(len(weight)), (weight + rng.random(len(weight))).astype(int))
-        estimator.fit(data.X[rows], data.y[rows])
-    return FittedMember(estimator, data.n_classes)
+    estimator = fit_weighted(seeded(template, rng), data.X, data.y, data.weight, rng)
+    return Adapted(estimator, None, codes_of(data.target))
 
 
 def rows_of(data: Dataset, rows: np.ndarray) -> Dataset:
@@ -88,7 +65,7 @@ class CombinedEnsemble(Baseline):
             self._grow(data, rng)
             if name is not None:
                 equal = equal_weights(len(self.members_))
-                self.rule_ = Vote(equal) if name == "vote" else WeightedMean(equal, self._classify)
+                self.rule_ = Vote(equal) if name == "vote" else WeightedMean(equal)
             return
         everyone, seed = np.ones(len(data.y), bool), int(rng.integers(2**31))
         splits = make_splits(HELD_OUT_ONE_IN, None, data.y, None, everyone, self._classify, seed)
@@ -98,7 +75,7 @@ class CombinedEnsemble(Baseline):
 
     def _fitted_rule(self, combiner: Combiner, data: Dataset) -> Rule:
         outputs = list(self._member_outputs(data.X))
-        truth = Truth(data.y, data.weight / data.weight.sum(), data.n_classes)
+        truth = Truth(data.y, data.weight / data.weight.sum(), data.target)
         scales, shares = [truth.best_scale(each) for each in outputs], equal_weights(len(outputs))
         if combiner.weighted:
             shares = greedy_weights(outputs, truth, scales)

@@ -1,18 +1,17 @@
 """Negative correlation learning."""
 
-from __future__ import annotations
-
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
 from evoens.baselines.base import Baseline, equal_weights, network_genes
-from evoens.ensemble.ensemble import WeightedSum
+from evoens.ensemble.rules import WeightedSum
 from evoens.estimators.base import TableClassifier, TableRegressor
-from evoens.networks.dataset import Dataset, Fold
-from evoens.networks.runtime import single_threaded_blas, thread_count
-from evoens.networks.training import FAMILIES, Trainer, train
+from evoens.inputs.dataset import Dataset, Fold
+from evoens.members.networks.training import NETWORKS, Trainer, train
+from evoens.threads import single_threaded_blas, thread_count
 
 
 def check_penalty(penalty: float) -> None:
@@ -23,6 +22,7 @@ def check_penalty(penalty: float) -> None:
         )
 
 
+@dataclass(eq=False, repr=False)
 class NCL(Baseline):
     """Networks trained together, each on (1 - penalty) · own loss + penalty · the ensemble's.
 
@@ -39,30 +39,17 @@ class NCL(Baseline):
     random_state : a seed
     """
 
-    def __init__(
-        self,
-        n_members: int = 10,
-        *,
-        hidden_units: Any = (32,),
-        epochs: float | str = "auto",
-        batch_size: int | str = "auto",
-        penalty: float = 0.5,
-        learning_rate: float = 0.02,
-        alpha: float = 2.0,
-        family: str = "mlp",
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_members = n_members
-        self.hidden_units = hidden_units
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.penalty = penalty
-        self.learning_rate = learning_rate
-        self.alpha = alpha
-        self.family = family
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_members: int = 10
+    _: KW_ONLY
+    hidden_units: Any = (32,)
+    epochs: float | str = "auto"
+    batch_size: int | str = "auto"
+    penalty: float = 0.5
+    learning_rate: float = 0.02
+    alpha: float = 2.0
+    family: str = "mlp"
+    n_jobs: int | None = -1
+    random_state: Any = 0
 
     def _learn(self, data: Dataset, rng: np.random.Generator) -> None:
         check_penalty(self.penalty)
@@ -76,8 +63,8 @@ class NCL(Baseline):
                 self.members_ = tuple(pool.map(train_alone, streams))
             return
         # Members exchange outputs at every step, far too often to share the work among threads.
-        trainer = Trainer([FAMILIES[self.family].initialise(genes, fold, s) for s in streams], rng)
-        examples = data.examples(genes)._replace(penalty=data.weight * np.float32(self.penalty))
+        trainer = Trainer([NETWORKS[self.family].initialise(genes, fold, s) for s in streams], rng)
+        examples = genes.examples(data)._replace(penalty=data.weight * np.float32(self.penalty))
         trainer.run(examples, fold.train, trainer.schedule(len(data.X), genes.epochs))
         self.members_ = tuple(trainer.networks)
 

@@ -1,17 +1,16 @@
 """Online bagging, online boosting and online negative correlation learning."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from evoens.baselines.ncl import check_penalty
 from evoens.baselines.stream import OnlineEnsemble
-from evoens.ensemble.voting import Vote, decisions, vote_weight
+from evoens.ensemble.voting import Vote, vote_weight
 from evoens.estimators.base import TableClassifier, TableRegressor
-from evoens.networks.kernels.descent import Examples
+from evoens.kernels.descent import Examples
 
 
 class StreamClassifier(OnlineEnsemble, TableClassifier):
@@ -44,29 +43,12 @@ class OnlineBagging(OnlineEnsemble):
         return (batch._replace(weight=weight) for weight in counts * batch.weight)
 
 
+@dataclass(eq=False, repr=False)
 class OnlineNCL(OnlineBagging):
     """Online bagging in which members also feel the penalty λ of `NCLClassifier`."""
 
-    def __init__(
-        self,
-        n_members: int = 10,
-        *,
-        penalty: float = 0.5,
-        hidden_units: Any = (32,),
-        batch_size: int = 32,
-        learning_rate: float = 0.02,
-        warm_up: int = 1024,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(
-            n_members,
-            hidden_units=hidden_units,
-            batch_size=batch_size,
-            learning_rate=learning_rate,
-            warm_up=warm_up,
-            random_state=random_state,
-        )
-        self.penalty = penalty
+    _: KW_ONLY
+    penalty: float = 0.5
 
     def _lessons(
         self, batch: Examples, y: np.ndarray, rows: np.ndarray, rng: np.random.Generator
@@ -76,7 +58,7 @@ class OnlineNCL(OnlineBagging):
         others = np.ascontiguousarray(outputs.sum(axis=0) - outputs)
         for lesson, peers in zip(super()._lessons(batch, y, rows, rng), others, strict=True):
             penalty = lesson.weight * np.float32(self.penalty)
-            yield lesson._replace(penalty=penalty, peers=peers, n_peers=len(outputs) - 1)
+            yield lesson._replace(penalty=penalty, others=peers, n_others=len(outputs) - 1)
 
 
 class OnlineBoostingClassifier(StreamClassifier):
@@ -90,7 +72,7 @@ class OnlineBoostingClassifier(StreamClassifier):
         importance = batch.weight.astype(float)
         for member in self.members_:
             yield batch._replace(weight=rng.poisson(importance).astype(np.float32))
-            wrong = decisions(member.outputs(batch.X, rows)) != y
+            wrong = self._target.decisions(member.outputs(batch.X, rows)) != y
             importance = passed_on(importance, wrong, member.tally)
         errors = [member.tally[1] / member.tally.sum() for member in self.members_]
         self.rule_ = Vote(np.array([vote_weight(error) for error in errors]))

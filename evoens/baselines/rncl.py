@@ -1,28 +1,28 @@
 """Regularised negative correlation learning: the evidence sets each member's weight penalty."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from evoens.baselines.base import Baseline, equal_weights, network_genes
-from evoens.ensemble.ensemble import WeightedSum, mean_outputs
+from evoens.ensemble.ensemble import mean_outputs
+from evoens.ensemble.rules import WeightedSum
 from evoens.estimators.base import TableClassifier, TableRegressor
-from evoens.networks.dataset import Dataset, Fold
-from evoens.networks.kernels.passes import aligned_ones, backward, count_values, forward, gather
-from evoens.networks.kernels.products import ROW_BLOCK
-from evoens.networks.links import to_predictions
-from evoens.networks.mlp import MLP
-from evoens.networks.network import Network
-from evoens.networks.training import Trainer
+from evoens.inputs.dataset import Dataset, Fold
+from evoens.kernels.passes import aligned_ones, backward, count_values, forward, gather
+from evoens.kernels.products import ROW_BLOCK
+from evoens.members.networks.mlp import MLP
+from evoens.members.networks.network import Network
+from evoens.members.networks.training import Trainer
 
 MAX_ROWS, MAX_CELLS = 1024, 2**24  # of the Jacobian; the curvature of more rows is estimated
 MAX_STEP = 4.0  # the factor by which one update may change α, as training stops short of a minimum
 
 
+@dataclass(eq=False, repr=False)
 class RNCL(Baseline):
     """Minimises the ensemble's loss plus Σ α_i/2 · ‖w_i‖², and re-estimates each α_i in between.
 
@@ -40,24 +40,14 @@ class RNCL(Baseline):
     effective_parameters_ : each member's γ, the number of weights that the data determine
     """
 
-    def __init__(
-        self,
-        n_members: int = 10,
-        *,
-        hidden_units: Any = (16,),
-        epochs: float | str = "auto",
-        batch_size: int | str = "auto",
-        learning_rate: float = 0.02,
-        n_updates: int = 6,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_members = n_members
-        self.hidden_units = hidden_units
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.n_updates = n_updates
-        self.random_state = random_state
+    n_members: int = 10
+    _: KW_ONLY
+    hidden_units: Any = (16,)
+    epochs: float | str = "auto"
+    batch_size: int | str = "auto"
+    learning_rate: float = 0.02
+    n_updates: int = 6
+    random_state: Any = 0
 
     def _learn(self, data: Dataset, rng: np.random.Generator) -> None:
         n_rows, n_members, fold = len(data.X), self.n_members, Fold.whole(data)
@@ -65,7 +55,7 @@ class RNCL(Baseline):
         sizes = (self.hidden_units, data.X.shape, self.epochs, self.batch_size)
         genes = network_genes("mlp", *sizes, **fixed)
         trainer = Trainer([MLP.initialise(genes, fold, own) for own in rng.spawn(n_members)], rng)
-        examples, n_gains = data.examples(genes)._replace(penalty=data.weight), data.X.shape[1]
+        examples, n_gains = genes.examples(data)._replace(penalty=data.weight), data.X.shape[1]
         rates = trainer.schedule(n_rows, genes.epochs / (2 if self.epochs == "auto" else 1))
         alphas = np.full(n_members, (0.3 if self._classify else 0.1) / n_members)
         for update in range(self.n_updates + 1):
@@ -132,11 +122,11 @@ def _loss_jacobian(
     """J such that JᵀJ is the Gauss-Newton curvature of the ensemble's loss, in expectation."""
     # Per row, a direction whose outer product is the loss's curvature in the outputs.
     directions = np.ones(outputs.shape)
-    if data.n_classes:
-        chances = to_predictions(outputs.astype(float), True).T
+    if data.target.n_classes:
+        chances = data.target.predictions(outputs.astype(float)).T
         directions = np.sqrt(chances) * rng.choice([-1, 1], chances.shape)
         directions -= chances * directions.sum(axis=0)
-        if data.n_classes == 2:
+        if data.target.n_classes == 2:
             directions = np.sqrt(chances.prod(axis=0, keepdims=True))
     directions *= np.sqrt(data.weight) / len(members)
     rows = np.arange(len(data.X))

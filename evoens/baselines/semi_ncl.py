@@ -1,10 +1,8 @@
 """Semi-supervised negative correlation learning with RBF networks."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -22,19 +20,21 @@ from evoens.baselines.base import (
     equal_weights,
     network_genes,
 )
-from evoens.ensemble.ensemble import WeightedSum, mean_outputs
+from evoens.ensemble.ensemble import mean_outputs
+from evoens.ensemble.rules import WeightedSum
 from evoens.estimators.base import ROWS_PER_CHUNK, TableClassifier, TableRegressor
-from evoens.networks.dataset import Dataset, Fold
-from evoens.networks.genes import Genes
-from evoens.networks.kernels.descent import IDENTITY
-from evoens.networks.links import Truth
-from evoens.networks.network import Network
-from evoens.networks.rbf import RBF
-from evoens.networks.training import Trainer
+from evoens.inputs.dataset import Dataset, Fold
+from evoens.kernels.descent import IDENTITY
+from evoens.members.networks.genes import Genes
+from evoens.members.networks.network import Network
+from evoens.members.networks.rbf import RBF
+from evoens.members.networks.training import Trainer
+from evoens.targets.base import Truth
 
 MAX_SWEEPS, TOLERANCE = 2000, 1e-6
 
 
+@dataclass(eq=False, repr=False)
 class SemiNCL(Baseline):
     """RBF networks that fit the labelled rows and are rewarded for differing on all rows.
 
@@ -64,26 +64,15 @@ class SemiNCL(Baseline):
         "solver": [StrOptions({"inverse", "distributed", "gradient"})],
     }
 
-    def __init__(
-        self,
-        n_members: int = 10,
-        *,
-        hidden_units: Any = (50,),
-        penalty: float | str = "auto",
-        alpha: float = 0.03,
-        solver: str = "inverse",
-        spread: float = 3.0,
-        epochs: float | str = "auto",
-        random_state: Any = 0,
-    ) -> None:
-        self.n_members = n_members
-        self.hidden_units = hidden_units
-        self.penalty = penalty
-        self.alpha = alpha
-        self.solver = solver
-        self.spread = spread
-        self.epochs = epochs
-        self.random_state = random_state
+    n_members: int = 10
+    _: KW_ONLY
+    hidden_units: Any = (50,)
+    penalty: float | str = "auto"
+    alpha: float = 0.03
+    solver: str = "inverse"
+    spread: float = 3.0
+    epochs: float | str = "auto"
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, X_unlabeled: Any = None) -> Self:
         """`X_unlabeled` has the columns of X, and is scaled by X's statistics."""
@@ -96,9 +85,9 @@ class SemiNCL(Baseline):
     def _learn_with(self, data: Dataset, unlabelled: np.ndarray, rng: np.random.Generator) -> None:
         n_labelled, padding = len(data.X), (0, len(unlabelled))
         X, y = np.vstack([data.X, unlabelled]), np.pad(data.y, padding)
-        both = Dataset(X, y, data.n_classes, np.pad(data.weight, padding), data.source)
-        if data.n_classes:
-            both.targets, both.link = 2 * both.targets - 1, IDENTITY
+        both = Dataset(X, y, data.target, np.pad(data.weight, padding), data.source)
+        if data.target.n_classes:
+            both.goals, both.link = 2 * both.goals - 1, IDENTITY
         # The weight of each row in the penalty, t = N / (N + V) included.
         reach = np.pad(data.weight, padding, constant_values=1) * np.float32(n_labelled / len(X))
         settings = dict(focus=0.0, l2=self.alpha, learning_rate=0.005)
@@ -118,12 +107,12 @@ class SemiNCL(Baseline):
         members = list(map(_with_output, members, solve(self.penalty_)))
         if self.solver == "gradient":
             trainer = Trainer(members, rng)
-            examples = both.examples(genes)._replace(penalty=reach * np.float32(self.penalty_))
+            examples = genes.examples(both)._replace(penalty=reach * np.float32(self.penalty_))
             trainer.run(examples, fold.train, trainer.schedule(len(X), genes.epochs))
             members = trainer.networks
-        truth = Truth(data.y, data.weight / n_labelled, data.n_classes)
+        truth = Truth(data.y, data.weight / n_labelled, data.target)
         outputs = mean_outputs(tuple(members), data.X)
-        scale = 2 * truth.best_scale(2 * outputs) if data.n_classes else 1.0
+        scale = 2 * truth.best_scale(2 * outputs) if data.target.n_classes else 1.0
         self.members_ = tuple(_with_output(m, m.layers[2] * scale) for m in members)  # to logits
         self.rule_ = WeightedSum(equal_weights(self.n_members))
 
@@ -141,13 +130,13 @@ class Quadratic:
         n_members, size = len(members), len(members[0].layers[2])
         bases = [_with_output(member, np.eye(size)) for member in members]
         own, joint = np.zeros((n_members, size, size)), np.zeros((n_members * size,) * 2)
-        pull = np.zeros((n_members, size, data.targets.shape[1]))
+        pull = np.zeros((n_members, size, data.goals.shape[1]))
         for start in range(0, len(data.X), ROWS_PER_CHUNK):
             rows = np.arange(start, min(start + ROWS_PER_CHUNK, len(data.X)), dtype=np.int32)
             values = np.array([basis.outputs(data.X, rows) for basis in bases], float)
             labelled = values * data.weight[rows]
             own += labelled @ values.mT
-            pull += labelled @ data.targets[rows]
+            pull += labelled @ data.goals[rows]
             reached = values.reshape(len(joint), -1) * np.sqrt(reach[rows], dtype=float)
             joint += reached @ reached.T
         same_member = block_diag(*np.ones_like(own))
@@ -182,7 +171,7 @@ class Quadratic:
 
 
 def _placed(genes: Genes, fold: Fold, spread: float, rng: np.random.Generator) -> Network:
-    """A network whose centres are random rows, and whose widths follow the gaps between them."""
+    """A network whose centres are pools of rows, and whose widths follow the gaps between them."""
     network = RBF.initialise(genes, fold, rng)
     centres = np.unique(network.layers[0].T * np.exp(network.log_gains), axis=0)
     gap = np.sort(squareform(pdist(centres)))[:, 1].mean() if len(centres) > 1 else 1.0

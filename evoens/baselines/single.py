@@ -1,19 +1,19 @@
 """One MLP or RBF network as an estimator, alone or as a member of any ensemble."""
 
-from __future__ import annotations
-
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
 from evoens.baselines.base import Baseline, equal_weights, network_genes
-from evoens.ensemble.ensemble import WeightedSum
+from evoens.ensemble.rules import WeightedSum
 from evoens.estimators.base import TableClassifier, TableRegressor
 from evoens.estimators.validation import Table
-from evoens.networks.dataset import Dataset, Fold
-from evoens.networks.training import train
+from evoens.inputs.dataset import Dataset, Fold
+from evoens.members.networks.training import train
 
 
+@dataclass(eq=False, repr=False)
 class SingleNetwork(Baseline):
     """One network, trained by AdamW.
 
@@ -28,22 +28,13 @@ class SingleNetwork(Baseline):
 
     _family = "mlp"
 
-    def __init__(
-        self,
-        hidden_units: Any = (64,),
-        *,
-        epochs: float | str = "auto",
-        batch_size: int | str = "auto",
-        learning_rate: float = 0.02,
-        alpha: float = 2.0,
-        random_state: Any = 0,
-    ) -> None:
-        self.hidden_units = hidden_units
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.alpha = alpha
-        self.random_state = random_state
+    hidden_units: Any = (64,)
+    _: KW_ONLY
+    epochs: float | str = "auto"
+    batch_size: int | str = "auto"
+    learning_rate: float = 0.02
+    alpha: float = 2.0
+    random_state: Any = 0
 
     def _prepare(self, table: Table, y: np.ndarray, weights: np.ndarray) -> Dataset:
         # Ensembles pass a bootstrap sample as weights, and it may miss a class or hold one row.

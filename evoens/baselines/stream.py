@@ -1,10 +1,8 @@
 """What the online ensembles share: encoding a stream, and networks that go on learning."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from math import isfinite
 from typing import Any, Self
@@ -13,23 +11,25 @@ import numpy as np
 import pandas as pd
 
 from evoens.baselines.base import CONSTRAINTS, COUNT, Baseline, equal_weights, network_genes
-from evoens.data.encoding import Encoder
 from evoens.data.frames import TypedTable
-from evoens.data.target import Target
-from evoens.ensemble.ensemble import WeightedSum
+from evoens.ensemble.rules import WeightedSum
 from evoens.estimators.validation import Table, as_table, as_target, as_weights, column_names
-from evoens.networks.dataset import Dataset, Fold
-from evoens.networks.kernels.descent import Examples, to_dense
-from evoens.networks.kernels.passes import run_rows
-from evoens.networks.mlp import MLP
-from evoens.networks.network import Network
-from evoens.networks.training import Trainer
+from evoens.inputs.dataset import Dataset, Fold
+from evoens.inputs.encoder import Encoder
+from evoens.kernels.descent import Examples, to_dense
+from evoens.members.networks.mlp import MLP
+from evoens.members.networks.network import Network, run_layers
+from evoens.members.networks.training import Trainer
+from evoens.stored import stored
+from evoens.targets import of_classes
+from evoens.targets.values import SquaredError
 
 REPLAY_ROWS, MAX_REPLAYS = 6144, 16  # new networks go over the kept rows several times
 RATE_HALVES_AT, LEAST_RATE = 16_384, 0.15  # in rows; the floor lets the model follow a drift
 _MOVING = ("parameters", "first_moment", "second_moment", "counters")
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class Learner:
     """A network in training. Its arrays change in place, and saving them saves the optimiser."""
@@ -53,16 +53,24 @@ class Learner:
 
     def outputs(self, X: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """As `Network.outputs`, without the cost of building a network for every row."""
-        if self.start.columns[-1] >= X.shape[1]:
-            raise ValueError(f"The network reads more than the {X.shape[1]} encoded columns.")
         weights, wiring = np.empty_like(self.start.dense_weights), self.start.wiring
         to_dense(weights, self.trainer.state.parameters[0], wiring)
-        out = np.empty((self.start.n_outputs, len(rows)), np.float32)
-        run_rows(out, X, rows, weights, wiring)
-        return out
+        return run_layers(X, rows, weights, wiring)
 
 
-class OnlineEnsemble(Baseline):
+class _StreamState(Baseline):
+    members_: tuple[Learner, ...]
+    _n_rows: int
+    _next_restart: int
+    _n_waiting: int
+    _n_unencoded: int
+    _unencoded: list[tuple[np.ndarray, np.ndarray]]
+    _kept: list[tuple[Table, np.ndarray, np.ndarray]] | None  # None after the warm-up
+    _waiting: list[tuple[np.ndarray, ...]]  # encoded rows, targets, weights
+
+
+@dataclass(eq=False, repr=False)
+class OnlineEnsemble(_StreamState):
     """MLPs that learn from a stream in constant memory, a step per `batch_size` rows.
 
     The first `warm_up` rows are kept. Whenever their number has grown fourfold, the scaling and
@@ -78,31 +86,14 @@ class OnlineEnsemble(Baseline):
     """
 
     _parameter_constraints = CONSTRAINTS | {"batch_size": [COUNT]}
-    members_: tuple[Learner, ...]
-    _n_rows: int
-    _next_restart: int
-    _n_waiting: int
-    _n_unencoded: int
-    _unencoded: list[tuple[np.ndarray, np.ndarray]]
-    _kept: list[tuple[Table, np.ndarray, np.ndarray]] | None  # None after the warm-up
-    _waiting: list[tuple[np.ndarray, ...]]  # encoded rows, targets, weights
 
-    def __init__(
-        self,
-        n_members: int = 10,
-        *,
-        hidden_units: Any = (32,),
-        batch_size: int = 32,
-        learning_rate: float = 0.02,
-        warm_up: int = 1024,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_members = n_members
-        self.hidden_units = hidden_units
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.warm_up = warm_up
-        self.random_state = random_state
+    n_members: int = 10
+    _: KW_ONLY
+    hidden_units: Any = (32,)
+    batch_size: int = 32
+    learning_rate: float = 0.02
+    warm_up: int = 1024
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh, and take these rows in random order."""
@@ -122,7 +113,7 @@ class OnlineEnsemble(Baseline):
             table, y, weights = draft._check_inputs(X, y, sample_weight)
             if self._classify:
                 labels = y if classes is None else as_target(classes, len(classes), True)
-                draft._target = Target(np.unique(labels))
+                draft._target = of_classes(np.unique(labels))
                 if draft._target.n_classes < 2:
                     raise ValueError(f"There is only one class, {labels[:1].tolist()[0]!r}.")
                 draft._codes(y)
@@ -203,7 +194,7 @@ class OnlineEnsemble(Baseline):
     def _codes(self, y: np.ndarray) -> np.ndarray:
         if not self._classify:
             return self._target.encode(y)
-        code_of = {label: code for code, label in enumerate(self._target.classes.tolist())}  # type: ignore[union-attr]
+        code_of = {label: code for code, label in enumerate(self._target.classes.tolist())}
         try:
             return np.array([code_of[label] for label in y.tolist()])
         except KeyError as error:
@@ -214,8 +205,8 @@ class OnlineEnsemble(Baseline):
         tables, ys, weights = zip(*kept, strict=True)
         join = pd.concat if isinstance(tables[0], pd.DataFrame) else np.concatenate
         table, y, weight = join(tables), np.concatenate(ys), np.concatenate(weights)
-        target = self._target if self._classify else Target.fit(y, False, weight)
-        if not self._classify and not np.ptp(y):  # no spread to scale by, so far
+        target = self._target if self._classify else SquaredError.fit(y, weight)
+        if isinstance(target, SquaredError) and not np.ptp(y):  # no spread to scale by, so far
             target = replace(target, scale=abs(target.mean) or 1.0)
         typed, n_rows, rng = TypedTable.of(table, column_names(table)), len(y), self._rng(0)
         # The first few rows say little of which columns will be of use.
@@ -227,7 +218,7 @@ class OnlineEnsemble(Baseline):
         sizes = (self.hidden_units, data.X.shape, 1, self.batch_size)
         genes = network_genes("mlp", *sizes, alpha=0, **settings)
         fold = Fold.whole(data)
-        fold.baseline = np.zeros(data.targets.shape[1])  # a few rows misjudge the classes' shares
+        fold.baseline = np.zeros(data.goals.shape[1])  # a few rows misjudge the classes' shares
         networks = [MLP.initialise(genes, fold, own) for own in rng.spawn(self.n_members)]
         self.members_ = tuple(Learner.new(network, rng) for network in networks)
         self.rule_ = WeightedSum(equal_weights(self.n_members))
@@ -244,11 +235,11 @@ class OnlineEnsemble(Baseline):
 
     def _teach(self, X: np.ndarray, y: np.ndarray, weight: np.ndarray) -> None:
         weight = (weight / self._weight_unit).astype(np.float32)
-        data = Dataset(X, y, self._target.n_classes, weight, self._encoder.source)
-        examples = data.examples(self.members_[0].start.genes)
+        data = Dataset(X, y, self._target, weight, self._encoder.source)
+        examples = self.members_[0].start.genes.examples(data)
         for start in range(0, len(y), self.batch_size):
             part = slice(start, start + self.batch_size)
-            batch = examples._replace(X=X[part], targets=data.targets[part], weight=weight[part])
+            batch = examples._replace(X=X[part], goals=data.goals[part], weight=weight[part])
             self._n_steps += 1
             rows = np.arange(len(batch.X), dtype=np.int32)
             pace = (1 + 3 * self._n_steps * self.batch_size / RATE_HALVES_AT) ** -0.5

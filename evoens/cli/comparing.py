@@ -25,12 +25,12 @@ from evoens.data.tables import write_csv
 from evoens.exits import refusing_exit
 from evoens.files import replacing
 from evoens.names import unknown_name
-from evoens.networks.links import PROBABILITY_FLOOR
-from evoens.networks.runtime import load_kernels
 from evoens.report import plot_overlaid_fronts
 from evoens.report.holdout import class_codes
 from evoens.selection import SCHEMES
+from evoens.stages import load_kernels
 from evoens.storage.output_folder import OutputFolder
+from evoens.targets.classes import PROBABILITY_FLOOR
 
 _USUAL = ["nsga2", "moead", "random"]
 _RANGES = {"log_loss": (0, np.inf), "rmse": (0, np.inf), "accuracy": (0, 1), "r2": (-np.inf, 1)}

@@ -13,8 +13,8 @@ import pandas as pd
 from evoens.cli.settings import FileFormat
 from evoens.cli.stored import open_model
 from evoens.cli.terminal import say, tell
-from evoens.data.encoding import Encoder
 from evoens.data.tables import Chunk, Column, Schema, TableStream, write_csv
+from evoens.inputs.encoder import Encoder
 from evoens.storage.run_folder import RunFolder
 
 

@@ -1,7 +1,5 @@
 """What commands take out of a run folder: its model, its settings and its unchanged table."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

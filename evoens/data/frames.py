@@ -19,6 +19,7 @@ from evoens.data.tables.numbers import find_decimal
 from evoens.data.tables.reading import SCHEMA
 from evoens.data.tables.schema import Column, Schema
 from evoens.data.tables.screening import may_be_id, reason_to_drop
+from evoens.stored import stored
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _NUMBER_KINDS |= {"timedelta", "timedelta64"}
@@ -29,6 +30,7 @@ _IN_PYTHON = (
 )
 
 
+@stored
 @dataclass(frozen=True)
 class Writing:
     """How the training table wrote its cells as text, which later tables may do too."""

@@ -1,7 +1,5 @@
 """Columns that look like a repeating identity, such as a patient's number."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

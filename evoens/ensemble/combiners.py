@@ -1,35 +1,20 @@
 """The values of `combiner=`: who joins the final ensemble, and by which rule."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from evoens.ensemble.ensemble import Rule, WeightedMean, WeightedSum
 from evoens.ensemble.learned import region_boost, stacking
+from evoens.ensemble.rules import Evidence, Rule, WeightedMean, WeightedSum, weighted
 from evoens.ensemble.voting import majority_vote, weighted_vote, winner_takes_all
 from evoens.names import look_up
-from evoens.networks.links import Truth
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What a rule is fitted on: the chosen members' out-of-fold outputs."""
-
-    outputs: Sequence[np.ndarray]  # per member, (outputs, rows)
-    scales: np.ndarray  # per member, the inverse temperature that calibrates it
-    shares: np.ndarray  # per member, its proposed weight; they sum to 1
-    truth: Truth
-    X: np.ndarray  # the same rows, encoded
 
 
 @dataclass(frozen=True)
 class Combiner:
     fit: Callable[[Evidence], Rule]
     weighted: bool = False  # whether the rule follows `shares`; if not, they are equal
-    textbook: bool = False  # joins the first front, and evolution runs unguarded
     needs_classes: bool = False
 
 
@@ -37,17 +22,17 @@ def calibrated_sum(evidence: Evidence) -> Rule:
     rule = WeightedSum((evidence.shares * evidence.scales).astype(np.float32))
     if len(evidence.outputs) == 1:
         return rule
-    scale = evidence.truth.best_scale(rule.combine(evidence.outputs, evidence.X))
+    scale = evidence.truth.best_scale(weighted(rule.weights, evidence.outputs))
     return WeightedSum(rule.weights * np.float32(scale))
 
 
 def plain_mean(evidence: Evidence) -> Rule:
-    return WeightedMean(evidence.shares.astype(np.float32), evidence.truth.n_classes > 0)
+    return WeightedMean(evidence.shares.astype(np.float32))
 
 
 COMBINERS = {
     "greedy": Combiner(calibrated_sum, weighted=True),
-    "mean": Combiner(plain_mean, textbook=True),
+    "mean": Combiner(plain_mean),
     "vote": Combiner(majority_vote, needs_classes=True),
     "weighted_vote": Combiner(weighted_vote, needs_classes=True),
     "winner_takes_all": Combiner(winner_takes_all, needs_classes=True),

@@ -1,46 +1,18 @@
 """A fitted ensemble: members, and the rule that joins their outputs."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 
-from evoens.networks.family import Model
-from evoens.networks.links import PROBABILITY_FLOOR, to_outputs, to_predictions
+from evoens.ensemble.rules import Rule
+from evoens.members.family import Model
+from evoens.onnx_graph import Encoded, Tensor, total
+from evoens.stored import stored
+from evoens.targets.base import Target
 
 
-class Rule(Protocol):
-    def combine(self, outputs: Iterable[np.ndarray], X: np.ndarray) -> np.ndarray:
-        """The ensemble's outputs from its members', each (outputs, rows), for the encoded X."""
-
-
-@dataclass(frozen=True, eq=False)
-class WeightedSum:
-    """Adds up outputs. On logits that is a geometric mean, the natural one for cross-entropy."""
-
-    weights: np.ndarray  # float32, with the temperatures folded in
-
-    def combine(self, outputs: Iterable[np.ndarray], X: np.ndarray) -> np.ndarray:
-        return sum(w * member for w, member in zip(self.weights, outputs, strict=True))  # type: ignore[return-value]
-
-
-@dataclass(frozen=True, eq=False)
-class WeightedMean:
-    """Averages probabilities, or values."""
-
-    weights: np.ndarray  # float32, summing to 1
-    classify: bool
-
-    def combine(self, outputs: Iterable[np.ndarray], X: np.ndarray) -> np.ndarray:
-        predictions = (to_predictions(member, self.classify) for member in outputs)
-        mean = WeightedSum(self.weights).combine(predictions, X)
-        return to_outputs(mean, self.classify, floor=PROBABILITY_FLOOR**2)
-
-
+@stored
 @dataclass(frozen=True, eq=False)
 class Ensemble:
     member_ids: tuple[int, ...]
@@ -57,15 +29,17 @@ class Ensemble:
     @cached_property
     def columns(self) -> np.ndarray:
         """The encoded columns that it reads."""
-        readers = [*self.models, self.rule]
-        return np.unique(np.concatenate([r.columns for r in readers if hasattr(r, "columns")]))
+        readers: list[Model | Rule] = [*self.models, self.rule]
+        return np.unique(np.concatenate([reader.columns for reader in readers]))
 
-    def join(self, outputs: Iterable[np.ndarray], X: np.ndarray) -> np.ndarray:
-        return self.rule.combine(outputs, X) + self.bias[:, None]
+    def outputs(self, X: np.ndarray, target: Target) -> np.ndarray:
+        parts = (mean_outputs(twins, X) for twins in (*self.members, *self.corrections))
+        return self.rule.combine(parts, X, target) + self.bias[:, None]
 
-    def outputs(self, X: np.ndarray) -> np.ndarray:
+    def export(self, encoded: Encoded, target: Target) -> Tensor:
         parts = (*self.members, *self.corrections)
-        return self.join((mean_outputs(twins, X) for twins in parts), X)
+        means = [total(twin.export(encoded) for twin in twins) / len(twins) for twins in parts]
+        return self.rule.export(means, target) + self.bias.astype(np.float32)
 
 
 def mean_outputs(twins: tuple[Model, ...], X: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evoens.networks.links import Truth
+from evoens.targets.base import Truth
 
 N_STEPS, MAX_MEMBERS = 24, 32
 _MAX_CELLS = 120_000  # rows times outputs; more would cost time and change little

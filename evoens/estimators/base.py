@@ -1,11 +1,10 @@
 """What every evoens estimator shares: tables in, labels or values out, and saving."""
 
-from __future__ import annotations
-
 import warnings
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,15 +12,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from evoens import limits
-from evoens.data.encoding import Encoder
 from evoens.data.frames import TypedTable
-from evoens.data.target import Target
 from evoens.estimators.validation import Table, as_table, as_target, as_weights, column_names
-from evoens.networks.dataset import Dataset
-from evoens.networks.links import to_predictions
-from evoens.networks.runtime import thread_count
+from evoens.inputs.dataset import Dataset
+from evoens.inputs.encoder import Encoder
 from evoens.storage.codec import NOT_SAVED
 from evoens.storage.model_file import save_object
+from evoens.stored import stored
+from evoens.targets import fit_target
+from evoens.targets.base import Target
+from evoens.threads import thread_count
 
 ROWS_PER_CHUNK = 8192  # of a prediction: encoded rows stay in cache, and memory stays level
 _ROWS_WORTH_THREADS = 512
@@ -44,6 +44,24 @@ class TableEstimator(BaseEstimator):
     _classify: bool
     random_state: Any
     keep_rows = False
+    _target: Any
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith("evoens."):
+            stored(cls)
+
+    def member_predictions(self, X: Any) -> np.ndarray:
+        """(members, rows, classes or 1): each member's probabilities or values."""
+        return self._stacked(self._member_outputs(self._encode(X)))
+
+    def with_weights(self, weights: Any) -> Self:
+        """A fitted estimator that joins the members with these weights, and drops those at zero."""
+        self._check_fitted()
+        weights, count = np.asarray(weights, float), self._n_members()
+        if weights.shape != (count,) or not 0 < weights.sum() < np.inf:
+            raise ValueError(f"Give {count} weights with a positive sum.")
+        return self._joining(np.flatnonzero(weights), weights[weights != 0] / weights.sum())
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model to one file, for `evoens.load`. No pickle is involved."""
@@ -53,6 +71,18 @@ class TableEstimator(BaseEstimator):
     def _outputs(self, X: np.ndarray) -> np.ndarray:
         """Logits or standard scores, as (outputs, rows), for encoded rows."""
         raise NotImplementedError
+
+    def _n_members(self) -> int:
+        raise NotImplementedError
+
+    def _member_outputs(self, X: np.ndarray) -> Iterable[np.ndarray]:
+        raise NotImplementedError
+
+    def _joining(self, positions: np.ndarray, shares: np.ndarray) -> Self:
+        raise NotImplementedError
+
+    def _stacked(self, outputs: Iterable[np.ndarray]) -> np.ndarray:
+        return self._target.in_units(np.stack([self._target.predictions(each) for each in outputs]))
 
     def _check_inputs(
         self, X: Any, y: Any, sample_weight: Any
@@ -83,7 +113,7 @@ class TableEstimator(BaseEstimator):
     def _fit_target(self, y: np.ndarray, weights: np.ndarray) -> Target:
         if len(y) < 2:
             raise ValueError("Cannot learn from 1 sample: the table needs at least two rows.")
-        target = Target.fit(y, self._classify, weights / weights.max())
+        target = fit_target(y, self._classify, weights / weights.max())
         if target.n_classes == 1:
             raise ValueError(f"The target has only one class, {y[:1].tolist()[0]!r}.")
         return target
@@ -117,7 +147,7 @@ class TableEstimator(BaseEstimator):
         )
         weights = weights / weights.max()
         scaled = (weights / weights.mean()).astype(np.float32)
-        data = Dataset(encoder.transform(table), target.encode(y), target.n_classes, scaled, source)
+        data = Dataset(encoder.transform(table), target.encode(y), target, scaled, source)
         data.least_rows = 1 if self.keep_rows else limits.LEAST_ROWS
         self._encoder, self._target = encoder, target
         if target.classes is not None:
@@ -196,7 +226,8 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(rows, classes), in the order of `classes_`."""
-        return np.ascontiguousarray(to_predictions(self._raw_outputs(X).astype(np.float64), True))
+        outputs = self._raw_outputs(X).astype(np.float64)
+        return np.ascontiguousarray(self._target.predictions(outputs))
 
     def predict(self, X: Any) -> np.ndarray:
         probabilities = self.predict_proba(X)
@@ -208,4 +239,4 @@ class TableRegressor(RegressorMixin, TableEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         outputs = self._raw_outputs(X)
-        return self._target.decode(outputs.T)
+        return self._target.decode(self._target.predictions(outputs))

@@ -1,12 +1,10 @@
 """EvoEnsembleClassifier and EvoEnsembleRegressor."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from contextlib import closing
 from copy import copy
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from math import inf
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -17,33 +15,32 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from evoens import limits
-from evoens.data.copies import Copies
-from evoens.data.frames import TypedTable
-from evoens.data.identities import IdentityWarning, identity_note, repeating_identities
-from evoens.data.splits import make_splits
 from evoens.ensemble.combiners import find_combiner
-from evoens.ensemble.front import Front
+from evoens.ensemble.shelf import Front
 from evoens.estimators import fronts
 from evoens.estimators.base import TableClassifier, TableRegressor
-from evoens.estimators.fingerprint import describe, digest, refuse_changes
+from evoens.estimators.fingerprint import describe, digest, refuse_changes, refuse_other_errors
 from evoens.estimators.fitted import FittedFronts
-from evoens.estimators.validation import as_context, as_groups, column_names
+from evoens.estimators.rows import Given, TrainingRows
 from evoens.evolution import budget
 from evoens.evolution.executors import Executor, ThreadExecutor
 from evoens.evolution.loop import Evolution
 from evoens.evolution.monitor import Monitor
-from evoens.evolution.problem import context_groups, make_folds, scored_rows
+from evoens.evolution.pool import Pool
+from evoens.evolution.stage import Run
 from evoens.evolution.state import State
 from evoens.evolution.tasks import Workbench
 from evoens.exits import refusing_exit
-from evoens.networks.family import Shape
-from evoens.networks.members import families_on_codes, to_families
-from evoens.networks.runtime import load_kernels, single_threaded_blas, thread_count
+from evoens.members import to_families
+from evoens.members.family import Shape
 from evoens.objectives.scorer import Scorer
 from evoens.operators.breeder import Breeder
 from evoens.operators.steering import Steering
 from evoens.selection import to_scheme
+from evoens.selection.guard import guard_for
+from evoens.stages import STAGES, load_kernels
 from evoens.storage.upgrades import former_encoder
+from evoens.threads import single_threaded_blas, thread_count
 
 _CELLS = "cells of the input columns"
 _AUTO = StrOptions({"auto"})
@@ -54,6 +51,7 @@ _SEARCH_SETTINGS = [
 ]
 
 
+@dataclass(eq=False, repr=False)
 class EvoEnsemble(FittedFronts):
     """Evolves RBF and MLP networks, and the front of ensembles that they can form.
 
@@ -102,48 +100,26 @@ class EvoEnsemble(FittedFronts):
         "random_state": ["random_state"],
     }
 
-    def __init__(
-        self,
-        algorithm: Any = "nsga2",
-        *,
-        members: Any = ("rbf", "mlp"),
-        objectives: Any = "auto",
-        constraints: Any = None,
-        metric: Any = "auto",
-        population_size: int | str = "auto",
-        n_generations: int | str = "auto",
-        time_limit: float | None = None,
-        cv: Any = 5,
-        combiner: str = "greedy",
-        mutations: Any = "auto",
-        crossovers: Any = "auto",
-        inherit: bool = True,
-        keep_rows: bool = False,
-        warm_start: bool = False,
-        callback: Callable[[dict[str, Any]], object] | None = None,
-        client: Any = None,
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-    ) -> None:
-        self.algorithm = algorithm
-        self.members = members
-        self.objectives = objectives
-        self.constraints = constraints
-        self.metric = metric
-        self.population_size = population_size
-        self.n_generations = n_generations
-        self.time_limit = time_limit
-        self.cv = cv
-        self.combiner = combiner
-        self.mutations = mutations
-        self.crossovers = crossovers
-        self.inherit = inherit
-        self.keep_rows = keep_rows
-        self.warm_start = warm_start
-        self.callback = callback
-        self.client = client
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    algorithm: Any = "nsga2"
+    _: KW_ONLY
+    members: Any = ("rbf", "mlp")
+    objectives: Any = "auto"
+    constraints: Any = None
+    metric: Any = "auto"
+    population_size: int | str = "auto"
+    n_generations: int | str = "auto"
+    time_limit: float | None = None
+    cv: Any = 5
+    combiner: str = "greedy"
+    mutations: Any = "auto"
+    crossovers: Any = "auto"
+    inherit: bool = True
+    keep_rows: bool = False
+    warm_start: bool = False
+    callback: Callable[[dict[str, Any]], object] | None = None
+    client: Any = None
+    n_jobs: int | None = -1
+    random_state: Any = 0
 
     def fit(
         self,
@@ -162,7 +138,10 @@ class EvoEnsemble(FittedFronts):
         """
         draft = copy(self)  # a fit that fails leaves an earlier one whole
         with single_threaded_blas(), refusing_exit():
-            evolution = draft._set_up(X, y, sample_weight, groups, context, monitor or Monitor())
+            evolution = draft._set_up(
+                Given.of(*draft._check_inputs(X, y, sample_weight), groups, context),
+                monitor or Monitor(),
+            )
             try:
                 draft._evolve(evolution)
                 self._adopt(draft, evolution, evolution.finish())
@@ -200,96 +179,77 @@ class EvoEnsemble(FittedFronts):
             state["client"] = getattr(self.client.scheduler, "address", None)
         return state
 
-    def _set_up(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, context: Any, monitor: Monitor
-    ) -> Evolution:
-        table, y, weights = self._check_inputs(X, y, sample_weight)
-        groups, context = as_groups(groups, len(y)), as_context(context, len(y))
+    def _set_up(self, given: Given, monitor: Monitor) -> Evolution:
         scheme, families = to_scheme(self.algorithm), to_families(self.members, self._classify)
         combiner = find_combiner(self.combiner, self._classify)
         earlier = getattr(self, "_state", None) if self.warm_start else None
         earlier = monitor.resume_from() or earlier
-        seed = earlier.seed if earlier else self._seed()
-        given = self.population_size
-        size = budget.population_size(len(families)) if isinstance(given, str) else int(given)
+        seed, size = earlier.seed if earlier else self._seed(), self.population_size
+        size = budget.population_size(len(families)) if isinstance(size, str) else int(size)
         advice = "Run more generations instead."
         limits.require_at_most(limits.MAX_POPULATION, size, "networks in a population", advice)
+
         load_kernels()
         clock = budget.Clock(self.time_limit or inf)
-        former = earlier is not None and earlier.former_folds
-        names, kept = column_names(table), weights > 0
-        context = None if context is None else context[kept]
-        if former:
-            typed = TypedTable(table if kept.all() else table[kept], names)
-            copies = Copies.none(len(typed.values))
-        else:
-            typed = TypedTable.of(table if kept.all() else table[kept], names)
-            copies = Copies.find(typed.values, y[kept], self._classify)
-        if groups is None and isinstance(typed.values, pd.DataFrame):
-            for name in repeating_identities(typed.values, names, y[kept], self._classify)[:1]:
-                warnings.warn(identity_note(name, "groups="), IdentityWarning, stacklevel=3)
-        cells = digest(pd.DataFrame(typed.values, copy=False), names)
-        merged, weights = copies.merged(weights[kept], y[kept], context), weights.copy()
-        weights[kept], own = merged, merged > 0
-        typed, kept = typed.rows(own), weights > 0
-        context = None if context is None else context[own]
-        target = self._fit_target(y[kept], weights[kept])
-        if earlier and earlier.encoder:
-            refuse_changes(earlier.fingerprint, {_CELLS: cells})
-        encoder = earlier and (earlier.encoder or former_encoder(typed.values, names))
-        encoder = encoder or self._fit_encoder(typed)
-        self._note_columns(table)
-        data = self._dataset(typed.values, y[kept], weights[kept], target, encoder)
-        families = families_on_codes(families, target.classes)
-        data.context_group = context_groups(context)
-        leader = np.cumsum(own)[copies.leader[own]] - 1
-        splits = make_splits(self.cv, table, y, groups, kept, self._classify, seed, leader)
-        refit = not (former or self.cv is None or isinstance(self.cv, Integral))
-        folds = make_folds(data, splits, refit)
-        rows = scored_rows(folds, self._target, y[kept], weights[kept], context, names)
-        sizes = len(folds), len(rows.y_true), data.X.shape[1], data.targets.shape[1]
+        rows = TrainingRows.of(given, self._classify, bool(earlier and earlier.former_folds))
+        if earlier:
+            refuse_changes(earlier.fingerprint, {_CELLS: rows.digest})
+        encoder = earlier and (
+            earlier.encoder or former_encoder(rows.table.values, rows.table.names)
+        )
+        self._note_columns(given.table)
+        target, encoder = (
+            self._fit_target(rows.y, rows.weights),
+            encoder or self._fit_encoder(rows.table),
+        )
+        data = self._dataset(rows.table.values, rows.y, rows.weights, target, encoder)
+        with clock.paused():
+            families = {name: family.prepared(target) for name, family in families.items()}
+        folds = rows.folds(data, self.cv, seed)
+        scored = rows.scored(folds)
+        sizes = len(folds), len(scored.y_true), data.X.shape[1], data.goals.shape[1]
         limits.require_memory(
             limits.population_bytes(size, *sizes, thread_count(self.n_jobs)),
             f"A population of {size:,} in {len(folds)} folds on this table",
             "Lower population_size or cv, or drop columns.",
         )
         objectives = scheme.objectives if self.objectives == "auto" else self.objectives
-        scorer = Scorer(objectives, self.constraints, self.metric, rows)
-        shape = Shape(len(folds[0].train), data.X.shape[1], data.n_classes, data.least_rows)
-        steering = Steering.of(scorer.levers, data)
+        scorer = Scorer(objectives, self.constraints, self.metric, scored)
+        shape = Shape(len(folds[0].train), data.X.shape[1], target.n_classes, data.least_rows)
+        steering = Steering.of(scorer.sensitivity, data)
         breeder = Breeder(families, shape, steering, self.mutations, self.crossovers, self.inherit)
+        run = Run(Pool(scored, folds), scorer, scheme, guard_for(self.combiner), breeder, combiner)
+
         fingerprint = {name: describe(getattr(self, name)) for name in _SEARCH_SETTINGS} | {
-            _CELLS: cells,
-            "target values": digest(data.y, self._target.classes, self._target.mean),
+            _CELLS: rows.digest,
+            "target values": digest(data.y, target.classes, getattr(target, "mean", 0.0)),
             "sample weights": digest(data.weight),
-            "context columns": digest(context),
+            "context columns": digest(rows.context),
             "folds": digest(*(fold.train for fold in folds)),
         }
         if earlier:
             refuse_changes(earlier.fingerprint, fingerprint)
         state = earlier or State(seed, size, fingerprint, former_folds=False)
         state = replace(state, fingerprint=fingerprint, encoder=encoder)
-        corrects = scheme.corrects and "correlation" in scorer.objectives
-        corrects &= self.combiner == "greedy" and "rbf" in families
-        # A correction recalls its own rows, so only rows that it has not seen can judge it.
-        corrects &= not any(np.isin(fold.test, fold.train, kind="table").any() for fold in folds)
-        run = Evolution(folds, scorer, scheme, breeder, combiner, clock, monitor, state, corrects)
-        if earlier and not earlier.encoder and earlier.population and not run.repeats_its_scores():
-            raise ValueError("Cannot go on from the earlier run: the input columns differ.")
-        return run
+        evolution = Evolution(run, [stage(run) for stage in STAGES], clock, monitor, state)
+        if earlier and not earlier.encoder:  # its digest of the columns depended on the processor
+            refuse_other_errors(earlier, scorer.score(run.pool.candidates(earlier.population)))
+        return evolution
 
     def _evolve(self, evolution: Evolution) -> None:
         last = None if isinstance(self.n_generations, str) else int(self.n_generations)
         if last is None and self.time_limit is None:
-            last = evolution.scheme.n_generations or budget.n_generations(bool(self.constraints))
+            last = evolution.run.scheme.n_generations or budget.n_generations(
+                bool(self.constraints)
+            )
         evolution.monitor.on_start(last, self.time_limit)
 
         def callback(state: State) -> object:
             return self.callback and self.callback(dict(state.history[-1]))
 
-        workbench = Workbench(evolution.folds, evolution.breeder.families)
+        workbench = Workbench(evolution.run.pool.folds, evolution.run.breeder.families)
         with closing(self._executor(workbench)) as executor:
-            evolution.run(executor, last, callback)
+            evolution.evolve(executor, last, callback)
 
     def _executor(self, workbench: Workbench) -> Executor:
         if self.client is None:
@@ -302,7 +262,7 @@ class EvoEnsemble(FittedFronts):
         """Take over the draft's encoder, and turn the run into the fitted attributes."""
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(vars(draft))
-        state, scorer = evolution.latest, evolution.scorer
+        state, scorer = evolution.latest, evolution.run.scorer
         self._state, self.n_generations_ = evolution.state, state.generation
         self.objectives_, self.ensemble_objectives_ = scorer.objectives, scorer.ensemble_objectives
         self.maximized_ = tuple(name for name, each in scorer.measured.items() if each.maximize)
@@ -311,7 +271,7 @@ class EvoEnsemble(FittedFronts):
         self.population_ = population = fronts.population_table(state)
         self.front_ = population[population["on_front"]].drop(columns="on_front")
         by_id = {member.id: member for member in state.population}
-        n_twins = evolution.out_of_fold.n_shipping
+        n_twins = evolution.run.pool.n_shipping
         members = (by_id[key] for key in population.index)
         self._population = tuple(replace(each, twins=each.twins[:n_twins]) for each in members)
         self.explored_ = fronts.ensembles_table(front, bool(scorer.conditions))

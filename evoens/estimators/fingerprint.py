@@ -1,7 +1,5 @@
 """Tells whether a run may go on from a stored state, and if not, what changed."""
 
-from __future__ import annotations
-
 from dataclasses import is_dataclass
 from hashlib import sha256
 from typing import Any
@@ -10,7 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from evoens.evolution.state import State
 from evoens.objectives.objective import Objective
+from evoens.objectives.scorer import Scores
 
 
 def digest(*parts: Any) -> str:
@@ -38,6 +38,12 @@ def describe(setting: Any) -> str:
     if isinstance(setting, str | int | float | np.generic | None):
         return str(setting)
     return getattr(setting, "__name__", type(setting).__name__)
+
+
+def refuse_other_errors(state: State, scores: Scores) -> None:
+    """The population must still err as recorded, give or take another processor's rounding."""
+    if not np.allclose(scores["error"], state.trace[-1]["error"], rtol=0.01):
+        raise ValueError("Cannot go on from the earlier run: the input columns differ.")
 
 
 def refuse_changes(before: dict[str, str], now: dict[str, str]) -> None:

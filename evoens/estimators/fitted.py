@@ -1,7 +1,5 @@
 """What a fitted evolved model offers: predictions, and the other points of its fronts."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterable
 from copy import copy
@@ -13,15 +11,17 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from evoens.ensemble.ensemble import Ensemble, WeightedMean, WeightedSum, mean_outputs
-from evoens.ensemble.individual import Individual
+from evoens.ensemble.ensemble import Ensemble, mean_outputs
+from evoens.ensemble.rules import WeightedMean, WeightedSum
 from evoens.estimators.base import TableEstimator
 from evoens.estimators.validation import Table, as_target
 from evoens.evolution.state import State
+from evoens.members.individual import Individual
 from evoens.names import unknown_name
-from evoens.networks.links import Truth, to_predictions
 from evoens.objectives.conditions import parse_conditions
 from evoens.objectives.pareto import knee
+from evoens.selection.guard import guard_for
+from evoens.targets.base import Truth
 
 _FLATTERED = 0.85
 
@@ -92,11 +92,6 @@ class FittedFronts(TableEstimator):
             chosen = int(points.index[knee(F.to_numpy(float))])
         return self._holding(chosen, self._ensembles[chosen])
 
-    def member_predictions(self, X: Any) -> np.ndarray:
-        """(members, rows, classes or 1): the calibrated predictions of `population_`."""
-        encoded = self._encode(X)
-        return self._stacked(mean_outputs(member.twins, encoded) for member in self._population)
-
     def held_out_predictions(self, X: Any, y: Any) -> np.ndarray:
         """As `member_predictions`, but rows that trained the members do not flatter them.
 
@@ -104,47 +99,44 @@ class FittedFronts(TableEstimator):
         """
         encoded, members = self._encode(X), self._population
         n_rows, y = len(encoded), self._target.encode(as_target(y, len(encoded), self._classify))
-        truth = Truth(y, np.full(n_rows, 1 / n_rows, np.float32), self._target.n_classes)
+        truth = Truth(y, np.full(n_rows, 1 / n_rows, np.float32), self._target)
         rows = np.arange(n_rows, dtype=np.int32)
         outputs = [np.stack([twin.outputs(encoded, rows) for twin in m.twins]) for m in members]
-        losses = [truth.row_losses(each) for each in outputs]  # each (twins, rows)
+        losses = [self._target.row_losses(each, truth) for each in outputs]  # each (twins, rows)
         gains = [each.mean() / m.loss for each, m in zip(losses, members, strict=True) if m.loss]
         # Members that memorise do far better on their own rows than the others do.
         if not gains or min(gains) > _FLATTERED * min(max(gains), 1):
-            return self._stacked(each.mean(axis=0) for each in outputs)
+            return self._stacked(
+                map(np.multiply, [each.mean(axis=0) for each in outputs], self._scales())
+            )
         if len({len(each) for each in outputs}) > 1 or len(outputs[0]) == 1:
             raise ValueError("The members were trained on these rows. Prune on other rows.")
         fold = np.sum([each / (each.mean(axis=0) + 1e-12) for each in losses], axis=0).argmax(
             axis=0
         )
-        return self._stacked(each[fold, :, rows].T for each in outputs)
+        return self._stacked(
+            map(np.multiply, [each[fold, :, rows].T for each in outputs], self._scales())
+        )
 
-    def _stacked(self, outputs: Iterable[np.ndarray]) -> np.ndarray:
-        pairs, target = zip(outputs, self._scales(), strict=True), self._target
-        stack = np.stack([to_predictions(each * scale, self._classify) for each, scale in pairs])
-        return stack if self._classify else stack.astype(float) * target.scale + target.mean
+    def _n_members(self) -> int:
+        return len(self._population)
+
+    def _member_outputs(self, X: np.ndarray) -> Iterable[np.ndarray]:
+        return map(
+            np.multiply, (mean_outputs(m.twins, X) for m in self._population), self._scales()
+        )
 
     def _scales(self) -> np.ndarray:
-        textbook = self.combiner == "mean"
-        return np.array([1 if textbook else each.scale for each in self._population], np.float32)
+        calibrated = guard_for(self.combiner).active
+        return np.array([each.scale**calibrated for each in self._population], np.float32)
 
-    def with_weights(self, weights: Any) -> Self:
-        """A fitted estimator that joins the rows of `population_` with these weights.
-
-        It is calibrated and corrected as the pick is. It has no search scores, which need rows.
-        """
-        self._check_fitted()
-        weights = np.asarray(weights, float)
-        if weights.shape != (len(self._population),) or not 0 < weights.sum() < np.inf:
-            raise ValueError(f"Give {len(self._population)} weights with a positive sum.")
-        members = [self._population[index] for index in np.flatnonzero(weights)]
-        shares = weights[weights != 0] / weights.sum()
+    def _joining(self, positions: np.ndarray, shares: np.ndarray) -> Self:
+        """Calibrated and corrected as the pick is. It has no search scores, which need rows."""
+        members = [self._population[index] for index in positions]
         ids, twins = tuple(m.id for m in members), tuple(m.twins for m in members)
-        scaled, zero = shares.astype(np.float32) * self._scales()[weights != 0], np.zeros(1, "f")
-        rule = (
-            WeightedMean(scaled, self._classify) if self.combiner == "mean" else WeightedSum(scaled)
-        )
-        ensemble = Ensemble(ids, twins, shares, rule, zero)
+        scaled = shares.astype(np.float32) * self._scales()[positions]
+        rule = (WeightedSum if guard_for(self.combiner).active else WeightedMean)(scaled)
+        ensemble = Ensemble(ids, twins, shares, rule, np.zeros(1, np.float32))
         pick = self._ensembles.get(self.pick_)  # type: ignore[arg-type]
         if pick and isinstance(pick.rule, WeightedSum) and self.combiner == "greedy":
             own, of_corrections = np.split(pick.rule.weights, [len(pick.members)])
@@ -225,4 +217,4 @@ class FittedFronts(TableEstimator):
         return super()._positions(table)
 
     def _outputs(self, X: np.ndarray) -> np.ndarray:
-        return self.ensemble_.outputs(X)
+        return self.ensemble_.outputs(X, self._target)

@@ -1,12 +1,10 @@
 """The results of a run as the tables that users read."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from evoens.ensemble.front import Front
+from evoens.ensemble.shelf import Front
 from evoens.evolution.state import State
 
 

@@ -1,7 +1,5 @@
 """Checks on what users pass to `fit` and `predict`."""
 
-from __future__ import annotations
-
 from collections import Counter
 from typing import Any
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evoens.ensemble.individual import Individual, OutOfFold
+from evoens.ensemble.out_of_fold import OutOfFold
+from evoens.members.individual import Individual
 from evoens.objectives.pareto import crowding_distances, pareto_ranks
 from evoens.objectives.scorer import Scorer
 

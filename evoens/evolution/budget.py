@@ -1,7 +1,7 @@
 """How long a run goes on."""
 
-from __future__ import annotations
-
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import inf
 from time import monotonic
@@ -31,6 +31,12 @@ class Clock:
     @property
     def elapsed(self) -> float:
         return monotonic() - self.started
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        elapsed = self.elapsed
+        yield
+        self.started = monotonic() - elapsed
 
     def stop(self) -> None:
         self.stopped = min(self.stopped, self.elapsed)

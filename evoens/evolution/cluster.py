@@ -9,16 +9,13 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
 from os import cpu_count
 from secrets import token_hex
 from typing import Any
 
 from evoens.evolution.tasks import Result, Stopped, Task, Workbench, train_twin
 from evoens.exits import refusing_exit
-from evoens.networks.correction import Correction
-from evoens.networks.network import Network
-from evoens.networks.runtime import single_threaded_blas
+from evoens.threads import single_threaded_blas
 
 try:
     import cloudpickle
@@ -83,26 +80,16 @@ class _Janitor(SchedulerPlugin):
             scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, self.name)
 
 
-def _lean(model: Any) -> Any:
-    """Without a network's cached arrays, which would double the bytes to move."""
-    return replace(model) if isinstance(model, Network | Correction) else model
-
-
-def pack_task(task: Task) -> bytes:
+def packed(value: Task | Result) -> bytes:
     """As bytes, so that Dask neither walks through nor hashes the arrays."""
-    lean = replace(task, start=_lean(task.start), peers=tuple(map(_lean, task.peers)))
-    return cloudpickle.dumps(lean)
-
-
-def pack_result(result: Result) -> bytes:
-    return cloudpickle.dumps(result and (_lean(result[0]), result[1]))
+    return cloudpickle.dumps(value)
 
 
 def _train_on_worker(name: str, task: bytes) -> bytes:
     resident = get_worker().plugins.get(name)
     if isinstance(resident, _Resident):
         with single_threaded_blas(), refusing_exit(), suppress(Stopped):
-            return pack_result(train_twin(resident.workbench, pickle.loads(task), resident.check))
+            return packed(train_twin(resident.workbench, pickle.loads(task), resident.check))
     raise Reschedule  # the worker is shutting down, or the fit is over and the task is forgotten
 
 
@@ -142,7 +129,7 @@ class ClusterExecutor:
             if should_stop():
                 raise Stopped
             future = self._client.submit(
-                _train_on_worker, self._name, pack_task(task), pure=False, priority=-place
+                _train_on_worker, self._name, packed(task), pure=False, priority=-place
             )
             # Fetched in the background, so that waiting on a dead worker cannot delay a stop.
             fetch = asyncio.run_coroutine_threadsafe(_fetch(future), loop)
@@ -153,7 +140,7 @@ class ClusterExecutor:
                 if should_stop():
                     raise Stopped
             try:
-                packed = self._pending.popleft()[1].result()
+                result = self._pending.popleft()[1].result()
             except (CancelledError, OSError) as error:
                 raise ConnectionError(f"The Dask cluster dropped the work: {error}") from error
             except KilledWorker as error:
@@ -162,7 +149,7 @@ class ClusterExecutor:
                     f"the last at {error.last_worker.address}. Their logs may tell why: often it "
                     "is a lack of memory."
                 ) from error
-            yield pickle.loads(packed)
+            yield pickle.loads(result)
 
     def close(self) -> None:
         self._cleanup.close()

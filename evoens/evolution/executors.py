@@ -1,14 +1,12 @@
 """Runs tasks on this machine's cores."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 from typing import Protocol
 
 from evoens.evolution.tasks import Result, Stopped, Task, Workbench, train_twin
-from evoens.networks.runtime import single_threaded_blas
+from evoens.threads import single_threaded_blas
 
 
 class Executor(Protocol):

@@ -1,16 +1,17 @@
 """What is written down about each generation."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from evoens.ensemble.individual import Individual
+from evoens.evolution.pool import Batch
+from evoens.evolution.state import State
+from evoens.members.individual import Individual
 from evoens.objectives.scorer import Scorer, Scores
-from evoens.operators.breeder import Child
+from evoens.operators.breeder import Breeder
 
 
 def population_columns(
@@ -40,12 +41,11 @@ def objective_summary(scores: Scores, scorer: Scorer) -> dict[str, float]:
     return summary
 
 
-def operator_counts(
-    operators: Sequence[str], children: Sequence[Child], survivors: Sequence[Individual]
-) -> dict[str, int]:
-    made = Counter(child.operator for child in children)
-    survived = Counter(survivor.operator for survivor in survivors)
+def operator_counts(breeder: Breeder, batch: Batch, state: State) -> dict[str, int]:
+    made = Counter(request.operator for request in batch.requests[: len(batch.results)])
+    kept = chain(state.population, *state.stock.values())
+    survived = Counter(each.operator for each in kept if each.generation == state.generation)
     counts = {}
-    for name in dict.fromkeys([*operators, *made]):
+    for name in dict.fromkeys([*breeder.crossovers, *breeder.mutations, *made]):
         counts[f"made_{name}"], counts[f"survived_{name}"] = made[name], survived[name]
     return counts

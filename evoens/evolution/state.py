@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
-from evoens.data.encoding import Encoder
-from evoens.ensemble.individual import Individual
+import numpy as np
+
+from evoens.inputs.encoder import Encoder
+from evoens.members.individual import Individual
+from evoens.stored import stored
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class State:
     """All that a run needs to go on exactly as if it had not paused, given the same data.
@@ -28,9 +34,31 @@ class State:
     scheme_state: dict[str, Any] = field(default_factory=dict)
     history: tuple[dict[str, Any], ...] = ()  # a row per generation
     trace: tuple[dict[str, list[Any]], ...] = ()  # per generation, columns over its population
-    corrections: tuple[Individual, ...] = ()  # of the current ensemble, the most useful first
+    stock: dict[str, tuple[Individual, ...]] = field(default_factory=dict)  # of later stages
     encoder: Encoder | None = None  # None in formats 1 and 2
     former_folds: bool = True  # the run began in format 1 or 2, whose folds took no note of copies
+
+    def rng(self, stream: int, generation: int | None = None) -> np.random.Generator:
+        number = self.generation if generation is None else generation
+        return np.random.default_rng([self.seed, stream, number])
+
+    def stocking(self, name: str, individuals: Iterable[Individual]) -> State:
+        return replace(self, stock=self.stock | {name: tuple(individuals)})
+
+    def with_each(self, change: Callable[[Individual], Individual]) -> State:
+        changed = {each.id: change(each) for each in self.everyone}
+
+        def again(individuals: Iterable[Individual]) -> tuple[Individual, ...]:
+            return tuple(changed[each.id] for each in individuals)
+
+        stock = {name: again(own) for name, own in self.stock.items()}
+        return replace(
+            self, population=again(self.population), archive=again(self.archive), stock=stock
+        )
+
+    @property
+    def everyone(self) -> list[Individual]:
+        return [*self.living, *chain(*self.stock.values())]
 
     @property
     def living(self) -> list[Individual]:

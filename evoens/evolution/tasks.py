@@ -1,19 +1,13 @@
 """The unit of work, the same for a thread and for a cluster: training one twin."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from evoens.networks.correcting import fit_correction
-from evoens.networks.correction import CORRECTION
-from evoens.networks.dataset import Fold
-from evoens.networks.family import Family, Model
-from evoens.networks.genes import Genes
-from evoens.networks.network import Network
-from evoens.operators.breeder import Child
+from evoens.inputs.dataset import Fold
+from evoens.members.family import Check, Family, Lesson, Model
 
 LARGEST_OUTPUT = 1e6  # in logits or standard scores; beyond it a network has diverged
 
@@ -30,52 +24,41 @@ class Workbench:
     families: Mapping[str, Family]
 
 
+class Request(Protocol):
+    """An individual that a stage wants trained."""
+
+    @property
+    def operator(self) -> str: ...
+
+    @property
+    def parents(self) -> tuple[int, ...]: ...
+
+    @property
+    def tag(self) -> int: ...
+
+    def lesson(self, fold: int) -> Lesson: ...
+
+
 @dataclass(frozen=True)
 class Task:
-    genes: Genes
+    lesson: Lesson
     fold: int
     seed: tuple[int, ...]
-    start: Model | None = None
-    penalty: float = 0.0
-    peers: tuple[Model, ...] = ()
-
-    @classmethod
-    def of(cls, child: Child, fold: int, seed: tuple[int, ...]) -> Task:
-        start = child.starts[fold] if child.starts else None
-        peers = tuple(peer.twins[fold] for peer in child.peers)
-        genes = start.genes if start and child.genes.family != CORRECTION else child.genes
-        return cls(genes, fold, seed, start, child.penalty, peers)
 
 
 # A trained twin with its outputs for the fold's test rows, or None if it diverged.
 Result = tuple[Model, np.ndarray] | None
 
 
-def train_twin(workbench: Workbench, task: Task, check: Callable[[], None]) -> Result:
+def train_twin(workbench: Workbench, task: Task, check: Check) -> Result:
     """A pure function of the workbench and the task. `check` raises Stopped to give up."""
     check()
-    fold = workbench.folds[task.fold]
+    fold, rng = workbench.folds[task.fold], np.random.default_rng(task.seed)
     with np.errstate(all="ignore"):
         try:
-            twin = _train(workbench, task, check)
+            twin = task.lesson(fold, workbench.families, rng, check)
         except np.linalg.LinAlgError:
             return None
         outputs = twin.outputs(fold.data.X, fold.test if len(fold.test) else fold.train[-256:])
         sound = np.abs(outputs).max() < LARGEST_OUTPUT and np.isfinite(twin.regularization)
     return (twin, outputs[:, : len(fold.test)]) if sound else None
-
-
-def _train(workbench: Workbench, task: Task, check: Callable[[], None]) -> Model:
-    fold, rng = workbench.folds[task.fold], np.random.default_rng(task.seed)
-    if task.genes.family == CORRECTION:
-        assert isinstance(task.start, Network)
-        return fit_correction(task.genes, fold, rng, task.start, task.peers, check)
-    examples = fold.data.examples(task.genes)
-    if task.penalty and task.peers:
-        peers = np.zeros_like(examples.targets)
-        for peer in task.peers:
-            peers[fold.train] += peer.outputs(fold.data.X, fold.train).T
-        penalty = examples.weight * np.float32(task.penalty)
-        examples = examples._replace(penalty=penalty, peers=peers, n_peers=len(task.peers))
-    family = workbench.families[task.genes.family]
-    return family.train(task.genes, fold, rng, task.start, examples, check)

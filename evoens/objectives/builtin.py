@@ -1,7 +1,5 @@
 """The built-in objectives. For two classes the positive one is the last of `classes_`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -37,7 +35,7 @@ def brier(c: Candidate) -> float:
 
 def rmse(c: Candidate) -> float:
     _require(c, classes=False)
-    return float(np.sqrt(c.rows.truth.loss(c.outputs))) * c.rows.target.scale
+    return float(np.sqrt(c.rows.truth.loss(c.outputs))) * c.target.scale
 
 
 def mse(c: Candidate) -> float:
@@ -46,12 +44,12 @@ def mse(c: Candidate) -> float:
 
 def mae(c: Candidate) -> float:
     _require(c, classes=False)
-    return float(c.rows.truth.mean(np.abs(c.outputs[0] - c.rows.truth.y))) * c.rows.target.scale
+    return float(c.rows.truth.mean(np.abs(c.outputs[0] - c.rows.truth.y))) * c.target.scale
 
 
 def correlation(c: Candidate) -> float:
     """The negative-correlation penalty: minus the mean squared distance from the population."""
-    return -float(c.rows.truth.mean(np.square(c.predictions - c.peers.mean).sum(axis=1)))
+    return -float(c.rows.truth.mean(np.square(c.predictions - c.population.mean).sum(axis=1)))
 
 
 def recall(c: Candidate) -> float:

@@ -1,17 +1,19 @@
 """What an objective is given."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evoens.data.target import Target
+from evoens.members.family import Model
 from evoens.names import unknown_name
-from evoens.networks.links import Truth, to_predictions
+from evoens.targets.base import Target, Truth
+
+Aspect = Enum("Aspect", ["DECISIONS", "PROBABILITIES", "COLUMNS"])
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -25,7 +27,6 @@ class ScoredRows:
     """The rows that candidates are scored on, each predicted by a network that did not see it."""
 
     truth: Truth
-    target: Target
     y_true: np.ndarray
     sample_weight: np.ndarray
     context: pd.DataFrame | None
@@ -49,22 +50,22 @@ class ScoredRows:
         return {}
 
 
-class Peers:
+class Population:
     """The population that a candidate is compared with."""
 
-    def __init__(self, outputs: Sequence[np.ndarray], classify: bool) -> None:
-        self.outputs, self._classify = outputs, classify
+    def __init__(self, outputs: Sequence[np.ndarray], target: Target) -> None:
+        self.outputs, self._target = outputs, target
         self.diversity: dict[str, np.ndarray] = {}  # per measure, each member's value
 
     @cached_property
     def mean(self) -> np.ndarray:
-        each = (to_predictions(outputs, self._classify) for outputs in self.outputs)
+        each = map(self._target.predictions, self.outputs)
         return sum(each, np.float32(0)) / np.float32(len(self.outputs))  # type: ignore[return-value]
 
     @cached_property
     def predictions(self) -> np.ndarray:
         """(members, rows, classes or 1)"""
-        return np.stack([to_predictions(outputs, self._classify) for outputs in self.outputs])
+        return np.stack([self._target.predictions(outputs) for outputs in self.outputs])
 
 
 @dataclass(eq=False)
@@ -76,41 +77,56 @@ class Candidate:
 
     rows: ScoredRows
     outputs: np.ndarray  # (outputs, rows)
-    peers: Peers
-    n_parameters: int
-    regularization: float
-    read_columns: Callable[[], np.ndarray]  # encoded columns
-    position: int | None = None  # among the peers; None for an ensemble
+    population: Population
+    models: Sequence[Model]  # that ship
+    position: int | None = None  # in the population; None for an ensemble
+    asked: set[Aspect] = field(default_factory=set)  # what objectives have read of it
+
+    @property
+    def target(self) -> Any:
+        return self.rows.truth.target
+
+    @property
+    def n_parameters(self) -> int:
+        return sum(model.n_parameters for model in self.models)
+
+    @property
+    def regularization(self) -> float:
+        return sum(model.regularization for model in self.models)
 
     @cached_property
     def predictions(self) -> np.ndarray:
         """(rows, classes) probabilities, or (rows, 1) values in standard scores."""
-        return _read_only(to_predictions(self.outputs, self.classes is not None))
+        return _read_only(self.target.predictions(self.outputs))
 
     @cached_property
     def y_pred(self) -> np.ndarray:
         """Predicted labels, or values in the target's units."""
+        self.asked.add(Aspect.DECISIONS)
         if self.classes is None:
-            return _read_only(self.rows.target.decode(self.predictions))
+            return _read_only(self.target.decode(self.predictions))
         return _read_only(self.classes[self.predicted_codes])
 
     @cached_property
     def predicted_codes(self) -> np.ndarray:
         """Predicted classes as positions in `classes`."""
-        outputs = self.outputs
-        return (outputs[0] > 0).astype(np.intp) if len(outputs) == 1 else outputs.argmax(axis=0)
+        self.asked.add(Aspect.DECISIONS)
+        return self.target.decisions(self.outputs)
 
     @cached_property
     def y_proba(self) -> np.ndarray | None:
         """(rows, classes), in the order of `classes`; None for regression."""
+        self.asked.add(Aspect.PROBABILITIES)
         if self.classes is None:
             return None
-        return _read_only(to_predictions(self.outputs.astype(np.float64), True))
+        return _read_only(self.target.predictions(self.outputs.astype(np.float64)))
 
     @cached_property
     def features(self) -> tuple[str, ...]:
         """The names of the table columns that it reads."""
-        return tuple(self.rows.column_names[np.unique(self.rows.source[self.read_columns()])])
+        self.asked.add(Aspect.COLUMNS)
+        columns = np.concatenate([model.columns for model in self.models])
+        return tuple(self.rows.column_names[np.unique(self.rows.source[columns])])
 
     @cached_property
     def context(self) -> pd.DataFrame | None:
@@ -120,8 +136,8 @@ class Candidate:
     @cached_property
     def population_mean(self) -> np.ndarray:
         """The population's mean prediction: like `y_proba`, or like `y_pred` for regression."""
-        mean = self.peers.mean
-        return _read_only(self.rows.target.decode(mean) if self.classes is None else mean)
+        mean = self.population.mean
+        return _read_only(self.target.decode(mean) if self.classes is None else mean)
 
     @property
     def y_true(self) -> np.ndarray:
@@ -134,4 +150,4 @@ class Candidate:
 
     @property
     def classes(self) -> np.ndarray | None:
-        return self.rows.target.classes
+        return self.target.classes

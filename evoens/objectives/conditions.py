@@ -1,7 +1,5 @@
 """Conditions such as "parity_gap <= 0.03 and n_parameters < 2e4". They are parsed, never run."""
 
-from __future__ import annotations
-
 import operator
 import re
 from collections.abc import Iterable

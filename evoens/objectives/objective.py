@@ -1,7 +1,5 @@
 """A named function from a candidate to a number."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import partial

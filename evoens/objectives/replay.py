@@ -1,13 +1,11 @@
 """scikit-learn's scorers on a candidate, which has predictions but no estimator."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from evoens.networks.labels import on_codes
+from evoens.members.scikit.labels import on_codes
 from evoens.objectives.candidate import Candidate
 
 

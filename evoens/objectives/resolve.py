@@ -1,7 +1,5 @@
 """From what users write (names, functions, scorer names) to objectives."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -47,13 +45,13 @@ def error_objective(metric: Any) -> tuple[Objective, str]:
 
 def _diversity(measure: str, c: Candidate) -> float:
     """What a network adds to its population's diversity; worked out for all at once."""
-    if measure not in c.peers.diversity:
+    if measure not in c.population.diversity:
         truth = c.rows.truth
-        c.peers.diversity[measure] = diversity_by_member(
-            c.peers.predictions,
+        c.population.diversity[measure] = diversity_by_member(
+            c.population.predictions,
             truth.y,
             measure,
             sample_weight=truth.weight,
             task="classification" if truth.n_classes else "regression",
         )
-    return float(c.peers.diversity[measure][c.position])
+    return float(c.population.diversity[measure][c.position])

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from evoens.objectives.builtin import balanced_error_rate
-from evoens.objectives.candidate import Candidate, Peers, ScoredRows
+from evoens.objectives.candidate import Candidate, ScoredRows
 from evoens.objectives.conditions import parse_conditions
 from evoens.objectives.pareto import pareto_ranks
 from evoens.objectives.resolve import error_objective, to_objective
+from evoens.objectives.trial import Sensitivity
 
 MAX_OBJECTIVES = 6
 # The other columns of the fronts and of the history.
@@ -24,7 +24,6 @@ RESERVED = frozenset(
     | {"n_diverged", "n_undefined", "mean_error", "mean_n_parameters", "n_corrections"}
 )
 UNDEFINED = 1e30  # the violation of a candidate with a NaN or infinite value
-_MOST_PRICED_COLUMNS = 1000
 _NEAR_CHANCE = 0.01
 
 
@@ -54,22 +53,13 @@ class Scores:
         return pd.DataFrame(self.values, columns=list(self.names)).astype({"n_parameters": int})
 
 
-@dataclass(frozen=True)
-class Levers:
-    """Which genes could move the objectives, judged by what the objectives read."""
-
-    decisions: bool = False  # class weights and thresholds
-    groups: bool = False  # cost shifts
-    columns: bool = False  # the input mask
-    column_costs: tuple[float, ...] = ()  # per table column, a rank by what reading it costs
-
-
 class Scorer:
     def __init__(self, objectives: Any, constraints: Any, metric: Any, rows: ScoredRows) -> None:
         self.rows = rows
         self.conditions = parse_conditions(constraints)
-        usual = "log_loss" if rows.truth.n_classes else "rmse"
-        error, self.metric = error_objective(usual if metric == "auto" else metric)
+        error, self.metric = error_objective(
+            rows.truth.target.metric if metric == "auto" else metric
+        )
         specs = list(objectives) if isinstance(objectives, list | tuple) else [objectives]
         if not 2 <= len(specs) <= MAX_OBJECTIVES:
             raise ValueError(f"Give 2 to {MAX_OBJECTIVES} objectives in a list, not {len(specs)}.")
@@ -92,14 +82,15 @@ class Scorer:
                 )
         shared = [name for name in self.objectives if not self.measured[name].networks_only]
         self.ensemble_objectives = tuple(dict.fromkeys(["error", "n_parameters", *shared]))
-        self.levers = self._probe()
+        named = {*self.objectives, *(condition.name for condition in self.conditions)} - {"error"}
+        self.sensitivity = Sensitivity.of(self.measured.values(), named, rows)
 
     def score(self, candidates: Iterable[Candidate], ensembles: bool = False) -> Scores:
         used = [o for o in self.measured.values() if not (ensembles and o.networks_only)]
         rows, trivial = [], []
         for candidate in candidates:
             rows.append([objective(candidate) for objective in used])
-            trivial.append(self.levers.decisions and _is_trivial(candidate))
+            trivial.append(self.sensitivity.decisions and _is_trivial(candidate))
         names = tuple(objective.name for objective in used)
         # Predicting one class for all is perfectly fair and has perfect recall, and is no model.
         scores = Scores(names, np.reshape(rows, (-1, len(used))), np.array(trivial) * 1e6)
@@ -122,33 +113,6 @@ class Scorer:
         F = self.minimised(scores, self.ensemble_objectives)
         F[:, 1] = np.log(F[:, 1])
         return np.where(np.isfinite(F), F, UNDEFINED)
-
-    def _probe(self) -> Levers:
-        """Call the objectives once before any training: they fail early and show what they read."""
-        truth = self.rows.truth
-        shape = (truth.n_classes if truth.n_classes > 2 else 1, len(truth.y))
-        outputs = np.random.default_rng(0).standard_normal(shape, np.float32)
-        peers = Peers([outputs, -outputs], truth.n_classes > 0)
-
-        source = self.rows.source
-
-        def made_up(columns: np.ndarray) -> Candidate:
-            return Candidate(self.rows, outputs, peers, 100, 1.0, lambda: columns, 0)
-
-        read: set[str] = set()
-        costs, in_use = np.zeros(source.max() + 1), np.unique(source)
-        named = {*self.objectives, *(condition.name for condition in self.conditions)} - {"error"}
-        for name, objective in self.measured.items():
-            objective(candidate := made_up(np.arange(len(source))))
-            if name not in named or objective.networks_only:
-                continue
-            read |= set(vars(candidate))
-            if "features" in vars(candidate) and len(in_use) <= _MOST_PRICED_COLUMNS:
-                alone = [objective(made_up(np.flatnonzero(source == each))) for each in in_use]
-                costs[in_use] += rankdata(np.nan_to_num(alone) * (1 - 2 * objective.maximize))
-        decisions = bool(read & {"y_pred", "predicted_codes"})
-        groups = (decisions or "y_proba" in read) and self.rows.context is not None
-        return Levers(decisions, groups, "features" in read, tuple(costs.tolist()))
 
 
 def _is_trivial(c: Candidate) -> bool:

@@ -5,10 +5,11 @@ copy, or None where they do not apply. They are called once per twin, each time 
 seeded `rng`, and a crossover's parents are twins of the same fold, so nothing leaks across folds.
 """
 
-from evoens.networks.genes import Genes
-from evoens.networks.mlp import MLP
-from evoens.networks.network import Network
-from evoens.networks.rbf import RBF
-from evoens.operators.breeder import Breeder, Child
+from evoens.members.networks.genes import Genes
+from evoens.members.networks.mlp import MLP
+from evoens.members.networks.network import Network
+from evoens.members.networks.rbf import RBF
+from evoens.operators.breeder import Breeder
+from evoens.operators.child import Child
 
 __all__ = ["MLP", "RBF", "Breeder", "Child", "Genes", "Network"]

@@ -1,7 +1,5 @@
 """Turns parents into children that are ready to train."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,49 +7,39 @@ from typing import Any
 
 import numpy as np
 
-from evoens.ensemble.individual import Individual
+from evoens.members.family import Family, Model, Shape
+from evoens.members.individual import Individual
+from evoens.members.networks.network import Network
 from evoens.names import look_up
-from evoens.networks.family import Family, Model, Shape
-from evoens.networks.genes import Genes
-from evoens.networks.network import Network
+from evoens.operators.child import Child
 from evoens.operators.crossover import exchange_basis, exchange_topology
 from evoens.operators.mutation import add_connection, add_unit, delete_connection, delete_unit
 from evoens.operators.steering import Steering
 
-Operator = Callable[..., "Model | None"]
+Change = Callable[..., "Model | None"]
 Parents = tuple[Individual, ...]
 CROSSOVER_RATE = 0.25
 RETUNE_RATE = 0.5  # how often a change of structure comes with one of the training genes
-_STRUCTURAL_MUTATIONS = (add_connection, delete_connection, add_unit, delete_unit)
-_CROSSOVERS = (exchange_basis, exchange_topology)
-_FROM_SCRATCH = ("restart", "new_genes")
-# How often each is tried first.
-_ODDS = {
-    "training_genes": 3,
-    "restart": 2,
-    "new_genes": 1,
-    "steering_genes": 4,
-    "add_unit": 1,
-    "delete_unit": 0.5,
-    "add_connection": 0.5,
-    "delete_connection": 0.5,
-    "exchange_basis": 4,
-    "exchange_topology": 4,
-}
-_USERS_ODDS = 8  # about as often as all built-in ones together
 
 
 @dataclass(frozen=True)
-class Child:
-    """An individual to be trained."""
+class Operator:
+    change: Change
+    odds: float = 8  # of being tried first; a user's is as likely as all built-in ones together
+    structural: bool = False
+    inherits: bool = True  # whether the child starts from the weights that `change` gives
 
-    genes: Genes
-    starts: tuple[Model, ...] = ()  # per fold, the twin whose weights and genes it starts from
-    operator: str = "new"
-    parents: tuple[int, ...] = ()
-    penalty: float = 0.0  # λ of negative correlation against `peers`, which stay as they are
-    peers: tuple[Individual, ...] = ()
-    tag: int = -1  # for the scheme's own use; the trained individual keeps it
+
+_STRUCTURAL_MUTATIONS = {
+    "add_connection": Operator(add_connection, 0.5, structural=True),
+    "delete_connection": Operator(delete_connection, 0.5, structural=True),
+    "add_unit": Operator(add_unit, 1, structural=True),
+    "delete_unit": Operator(delete_unit, 0.5, structural=True),
+}
+_CROSSOVERS = {
+    "exchange_basis": Operator(exchange_basis, 4, structural=True),
+    "exchange_topology": Operator(exchange_topology, 4, structural=True),
+}
 
 
 class Breeder:
@@ -67,14 +55,18 @@ class Breeder:
         inherit: bool = True,
     ) -> None:
         self.families, self.shape, self.steering, self.inherit = families, shape, steering, inherit
-        built_in: list[Operator] = [*_STRUCTURAL_MUTATIONS]
-        built_in += [self.training_genes, self.restart, self.new_genes]
-        built_in += [self.steering_genes] * steering.active
+        built_in = _STRUCTURAL_MUTATIONS | {
+            "training_genes": Operator(self.training_genes, 3),
+            "restart": Operator(self.training_genes, 2, inherits=False),  # decorrelates the errors
+            "new_genes": Operator(self.new_genes, 1, inherits=False),
+        }
+        if steering.active:
+            built_in["steering_genes"] = Operator(self.steering_genes, 4)
         self.mutations = _resolve("mutation", mutations, built_in)
-        self.crossovers = _resolve("crossover", crossovers, [*_CROSSOVERS])
+        self.crossovers = _resolve("crossover", crossovers, _CROSSOVERS)
 
     def first_population(self, size: int, rng: np.random.Generator) -> list[Child]:
-        """Tiny networks first, so that there is a model early; then each family's best guesses."""
+        """Tiny networks first, so that there is a model early; then each family's portfolio."""
         families = list(self.families.values())
         leading = max(families, key=lambda family: family.share)
         small = [leading.draw_small(self.shape, rank) for rank in range(size // 4)]
@@ -112,7 +104,7 @@ class Breeder:
         return child or self._child("train_on", parent.twins, (parent,))
 
     def apply(
-        self, name: str, operator: Operator, parents: Parents, rng: np.random.Generator
+        self, name: str, operator: Change, parents: Parents, rng: np.random.Generator
     ) -> Child | None:
         """Run one operator twin by twin, with the same random numbers for each."""
         seed, starts = rng.integers(2**63), []
@@ -123,7 +115,7 @@ class Breeder:
                     return None
                 if isinstance(start, Network):
                     start.check_shapes()
-                elif not hasattr(start, "genes"):
+                elif not isinstance(start, Model):
                     raise TypeError(f"it must return a network or None, not {type(start).__name__}")
             except Exception as error:
                 message = f"Operator {name!r} failed with {type(error).__name__}: {error}"
@@ -133,17 +125,13 @@ class Breeder:
 
     def training_genes(self, network: Model, rng: np.random.Generator) -> Model:
         genes = self.families[network.genes.family].mutate(network.genes, self.shape, rng)
-        return network.with_genes(**vars(genes))
-
-    def restart(self, network: Model, rng: np.random.Generator) -> Model:
-        """Mutate the training genes and start from new weights, which decorrelates the errors."""
-        return self.training_genes(network, rng)
+        return replace(network, genes=genes)  # type: ignore[type-var]
 
     def new_genes(self, network: Model, rng: np.random.Generator) -> Model:
         """Draw shape and training genes anew; what steers the user's objectives stays."""
-        genes = vars(self.families[network.genes.family].draw(self.shape, rng))
-        kept = self.steering.gene_names
-        return network.with_genes(**{name: genes[name] for name in genes if name not in kept})
+        kept = {name: getattr(network.genes, name) for name in self.steering.gene_names}
+        genes = replace(self.families[network.genes.family].draw(self.shape, rng), **kept)
+        return replace(network, genes=genes)  # type: ignore[type-var]
 
     def steering_genes(self, network: Model, rng: np.random.Generator) -> Model:
         return network.with_genes(**vars(self.steering.mutate(network.genes, rng)))
@@ -151,32 +139,30 @@ class Breeder:
     def _try(
         self, operators: dict[str, Operator], parents: Parents, rng: np.random.Generator
     ) -> Child | None:
-        waits = {name: rng.exponential() / _ODDS.get(name, _USERS_ODDS) for name in operators}
+        waits = {name: rng.exponential() / operator.odds for name, operator in operators.items()}
         for name in sorted(waits, key=waits.__getitem__):
-            operator = operators[name]
-            structural = operator in (*_STRUCTURAL_MUTATIONS, *_CROSSOVERS)
+            change, structural = operators[name].change, operators[name].structural
             if structural and "training_genes" in self.mutations and rng.random() < RETUNE_RATE:
-                operator = partial(self._retuned, operator)
-            if child := self.apply(name, operator, parents, rng):
-                return child
+                change = partial(self._retuned, change)
+            if child := self.apply(name, change, parents, rng):
+                return child if operators[name].inherits else replace(child, starts=())
         return None
 
-    def _retuned(self, operator: Operator, *arguments: Any) -> Model | None:
+    def _retuned(self, operator: Change, *arguments: Any) -> Model | None:
         changed = operator(*arguments)
         return changed and self.training_genes(changed, arguments[-1])
 
     def _child(self, name: str, starts: tuple[Model, ...], parents: Parents) -> Child:
         child = Child(starts[0].genes, starts, name, tuple(parent.id for parent in parents))
-        return child if self.inherit and name not in _FROM_SCRATCH else replace(child, starts=())
+        return child if self.inherit else replace(child, starts=())
 
 
-def _resolve(kind: str, specs: Any, built_in: list[Operator]) -> dict[str, Operator]:
-    known = {operator.__name__: operator for operator in built_in}
+def _resolve(kind: str, specs: Any, known: dict[str, Operator]) -> dict[str, Operator]:
     chosen: dict[str, Operator] = {}
     for spec in specs if isinstance(specs, list | tuple) else [specs]:
         if callable(spec):
             name = getattr(spec, "__name__", type(spec).__name__).strip("<>")
-            chosen[name if name not in chosen else f"{name}_{len(chosen)}"] = spec
+            chosen[name if name not in chosen else f"{name}_{len(chosen)}"] = Operator(spec)
         else:
             chosen |= known if spec == "auto" else {spec: look_up(kind, spec, known)}
     return chosen

@@ -6,11 +6,11 @@ from typing import TypeVar
 import numpy as np
 from scipy.linalg import block_diag
 
-from evoens.networks.family import Model
-from evoens.networks.mlp import MLP
-from evoens.networks.network import Network
-from evoens.networks.priors import MAX_WIDTH
-from evoens.networks.rbf import BLIND, RBF
+from evoens.members.family import Model
+from evoens.members.networks.family import MAX_WIDTH
+from evoens.members.networks.mlp import MLP
+from evoens.members.networks.network import Network
+from evoens.members.networks.rbf import BLIND, RBF
 
 N = TypeVar("N", bound=Network)
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from evoens.networks.family import Model
-from evoens.networks.mlp import MLP
-from evoens.networks.network import Network
-from evoens.networks.priors import MAX_WIDTH
+from evoens.members.family import Model
+from evoens.members.networks.family import MAX_WIDTH
+from evoens.members.networks.mlp import MLP
+from evoens.members.networks.network import Network
 
 
 def add_unit(network: Model, rng: np.random.Generator) -> Model | None:

@@ -1,4 +1,4 @@
-"""Genes that let evolution move objectives other than error.
+"""MemberGenes that let evolution move objectives other than error.
 
 Selection alone cannot make networks fair or cheap when all were trained alike.
 """
@@ -9,46 +9,52 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evoens.networks.dataset import Dataset
-from evoens.networks.genes import Genes
-from evoens.objectives.scorer import Levers
+from evoens.inputs.dataset import Dataset
+from evoens.members.genes import MemberGenes
+from evoens.objectives.trial import Sensitivity
 
 
 @dataclass(frozen=True)
 class Steering:
     """Draws and mutates whichever of these genes the run's objectives can feel."""
 
-    levers: Levers
+    sensitivity: Sensitivity
     columns: np.ndarray  # the table columns that carry information
     class_shares: np.ndarray | None
     disparity: np.ndarray | None  # (groups, classes or 1): how far a group is above the average
 
     @classmethod
-    def of(cls, levers: Levers, data: Dataset) -> Steering:
+    def of(cls, sensitivity: Sensitivity, data: Dataset) -> Steering:
         class_shares = disparity = None
-        if data.n_classes and levers.decisions:
-            class_shares = np.bincount(data.y, minlength=data.n_classes) / len(data.y)
-        if data.n_classes and levers.groups and data.context_group is not None:
-            counts = np.zeros((data.context_group.max() + 1, data.n_classes))
+        if data.target.n_classes and sensitivity.decisions:
+            class_shares = np.bincount(data.y, minlength=data.target.n_classes) / len(data.y)
+        if data.target.n_classes and sensitivity.groups and data.context_group is not None:
+            counts = np.zeros((data.context_group.max() + 1, data.target.n_classes))
             np.add.at(counts, (data.context_group, data.y), 1)
             gaps = counts / counts.sum(axis=1, keepdims=True) - counts.sum(axis=0) / counts.sum()
             disparity = gaps / max(np.ptp(gaps, axis=0).max(), 1e-9)
-        elif levers.groups and data.context_group is not None:
+        elif sensitivity.groups and data.context_group is not None:
             # A network sees groups only through proxies, so shifts may have to overshoot.
             means = np.bincount(data.context_group, data.y) / np.bincount(data.context_group)
             disparity = 3 * (means - data.y.mean())[:, None] / max(np.ptp(means), 1e-9)
-        return cls(levers, np.unique(data.source), class_shares, disparity)
+        return cls(sensitivity, np.unique(data.source), class_shares, disparity)
 
     @property
     def active(self) -> bool:
-        return self.levers.columns or self.class_shares is not None or self.disparity is not None
+        return (
+            self.sensitivity.columns or self.class_shares is not None or self.disparity is not None
+        )
 
     @property
     def gene_names(self) -> tuple[str, ...]:
-        return ("class_weights", "cost_shifts", *("excluded", "max_columns") * self.levers.columns)
+        return (
+            "class_weights",
+            "cost_shifts",
+            *("excluded", "max_columns") * self.sensitivity.columns,
+        )
 
-    def draw(self, genes: Genes, rng: np.random.Generator) -> Genes:
-        if self.levers.columns:
+    def draw(self, genes: MemberGenes, rng: np.random.Generator) -> MemberGenes:
+        if self.sensitivity.columns:
             genes = self._mask(genes, len(self.columns) ** rng.uniform(0.2, 1), rng)
         if self.disparity is not None:
             return self._shift_costs(genes, rng.uniform(0.1, 0.7), rng)
@@ -56,8 +62,8 @@ class Steering:
             return self._weigh_classes(genes, rng.uniform(-0.3, 1), rng)
         return genes
 
-    def mutate(self, genes: Genes, rng: np.random.Generator) -> Genes:
-        if self.levers.columns:
+    def mutate(self, genes: MemberGenes, rng: np.random.Generator) -> MemberGenes:
+        if self.sensitivity.columns:
             count = (genes.max_columns or len(self.columns)) * np.exp(rng.normal(-0.2, 0.4))
             genes = self._mask(genes, count, rng)
         if self.disparity is not None:
@@ -66,13 +72,13 @@ class Steering:
             genes = self._weigh_classes(genes, rng.normal(0, 0.3), rng)
         return genes
 
-    def _mask(self, genes: Genes, count: float, rng: np.random.Generator) -> Genes:
+    def _mask(self, genes: MemberGenes, count: float, rng: np.random.Generator) -> MemberGenes:
         """Keep the `count` most relevant columns; half of the time also ban or free a few.
 
         Where columns differ in cost, it may instead ban all that cost more than a random one.
         """
         genes = replace(genes, max_columns=int(np.clip(round(count), 1, len(self.columns))))
-        costs = np.array(self.levers.column_costs)
+        costs = np.array(self.sensitivity.column_costs)
         if len(costs) and np.ptp(costs[self.columns]) and rng.random() < 0.5:
             dearer = np.flatnonzero(costs > costs[rng.choice(self.columns)])
             return replace(genes, excluded=tuple(dearer.tolist()))
@@ -82,7 +88,9 @@ class Steering:
             return genes
         return replace(genes, excluded=tuple(excluded.astype(int).tolist()))
 
-    def _shift_costs(self, genes: Genes, strength: float, rng: np.random.Generator) -> Genes:
+    def _shift_costs(
+        self, genes: MemberGenes, strength: float, rng: np.random.Generator
+    ) -> MemberGenes:
         """Reward each class in the groups where it is rare."""
         assert self.disparity is not None
         step = -strength * self.disparity + rng.normal(0, 0.02, self.disparity.shape)
@@ -90,7 +98,9 @@ class Steering:
         shifts = np.clip(step + (genes.cost_shifts or 0), -limit, limit)
         return replace(genes, cost_shifts=tuple(map(tuple, shifts.tolist())))
 
-    def _weigh_classes(self, genes: Genes, balance: float, rng: np.random.Generator) -> Genes:
+    def _weigh_classes(
+        self, genes: MemberGenes, balance: float, rng: np.random.Generator
+    ) -> MemberGenes:
         """`balance` 1 would give every class the same total weight."""
         shares = self.class_shares
         assert shares is not None

@@ -9,8 +9,9 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from evoens.members.scikit.adapter import Adapted, class_codes
 from evoens.pruning.methods import find_method, pruning_weights
-from evoens.pruning.predictors import Member, PrunedClassifier, PrunedRegressor, class_codes
+from evoens.pruning.predictors import PrunedClassifier, PrunedRegressor
 
 BAGGING = (sk.BaggingClassifier, sk.BaggingRegressor)
 RANDOM_FORESTS = (sk.RandomForestClassifier, sk.RandomForestRegressor)
@@ -60,7 +61,7 @@ def prune(
     model, present = _take_apart(ensemble)
     inputs = model.member_input(X)
     dtype = np.float32 if is_classifier(model) else float
-    predictions = np.stack([member.outputs(inputs).astype(dtype) for member in model.members_])
+    predictions = np.stack([member.predictions(inputs).astype(dtype) for member in model.members_])
     weights = pruning_weights(
         predictions, _targets(model, y), method, member_weights=present, **options
     )
@@ -84,7 +85,7 @@ def _take_apart(ensemble: Any) -> tuple[PrunedClassifier | PrunedRegressor, Arra
     """A predictor that holds all the members, and their present weights if they have any."""
     if isinstance(ensemble, list | tuple):
         classes = _shared_classes(ensemble)
-        members, weights = [Member(estimator, classes=classes) for estimator in ensemble], None
+        members, weights = [Adapted(estimator, classes=classes) for estimator in ensemble], None
     else:
         members, weights = _members(ensemble)
         classes = getattr(ensemble, "classes_", None)
@@ -111,7 +112,7 @@ def _shared_classes(estimators: list[Any] | tuple[Any, ...]) -> np.ndarray | Non
     return np.unique(np.concatenate([estimator.classes_ for estimator in estimators]))
 
 
-def _members(ensemble: Any) -> tuple[list[Member], ArrayLike | None]:
+def _members(ensemble: Any) -> tuple[list[Adapted], ArrayLike | None]:
     name = type(ensemble).__name__
     if isinstance(ensemble, GRADIENT_BOOSTING):
         raise TypeError(
@@ -128,13 +129,13 @@ def _members(ensemble: Any) -> tuple[list[Member], ArrayLike | None]:
         raise ValueError(f"This {name} has several targets, so it cannot be pruned.")
     estimators, classes = ensemble.estimators_, getattr(ensemble, "classes_", None)
     if isinstance(ensemble, ADABOOST):
-        members = [Member(estimator, classes=classes, votes=True) for estimator in estimators]
+        members = [Adapted(estimator, classes=classes, votes=True) for estimator in estimators]
         return members, ensemble.estimator_weights_[: len(members)]  # it may have stopped early
 
     codes = None if classes is None else np.arange(len(classes))  # the rest fit members on codes
     subsets = getattr(ensemble, "estimators_features_", [None] * len(estimators))
     votes = getattr(ensemble, "voting", None) == "hard"
-    members = [Member(*pair, codes, votes) for pair in zip(estimators, subsets, strict=True)]
+    members = [Adapted(*pair, codes, votes) for pair in zip(estimators, subsets, strict=True)]
     if not isinstance(ensemble, VOTING) or ensemble.weights is None:
         return members, None
     named = zip(ensemble.estimators, ensemble.weights, strict=True)

@@ -1,53 +1,16 @@
 """The fitted predictors that hold a pruned ensemble's remaining members."""
 
-from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import validate_data
 
+from evoens.members.scikit.adapter import Adapted
 from evoens.storage.model_file import save_object
-
-
-def class_codes(labels: ArrayLike, classes: np.ndarray) -> np.ndarray:
-    """The position of each label in `classes`."""
-    found = np.asarray(labels).astype(object)
-    codes = pd.Index(classes.astype(object)).get_indexer(pd.Index(found))
-    if (codes < 0).any():
-        raise ValueError(
-            f"The label {found[codes < 0][0]!r} is not among the classes {classes.tolist()}."
-        )
-    return codes
-
-
-@dataclass(frozen=True)
-class Member:
-    """A fitted estimator, and how its ensemble talks to it."""
-
-    estimator: Any
-    features: np.ndarray | None = None  # the columns it was fitted on
-    classes: np.ndarray | None = None  # all the ensemble's classes, as this member names them
-    votes: bool = False  # counts by its label even if it has probabilities
-
-    def outputs(self, X: Any) -> np.ndarray:
-        """Values or class probabilities, (rows, outputs)."""
-        if self.features is not None:
-            X = X[:, self.features]
-        if self.classes is None:
-            values = np.asarray(self.estimator.predict(X))
-            if values.size != len(values):
-                raise ValueError("Ensembles with several targets cannot be pruned.")
-            return values.reshape(-1, 1)
-        one_hot = np.eye(len(self.classes))
-        if self.votes or not hasattr(self.estimator, "predict_proba"):
-            return one_hot[class_codes(self.estimator.predict(X), self.classes)]
-        # A member may have met only some of the classes.
-        known = one_hot[class_codes(self.estimator.classes_, self.classes)]
-        return self.estimator.predict_proba(X) @ known
+from evoens.stored import stored
 
 
 class PrunedEnsemble(BaseEstimator):
@@ -56,7 +19,7 @@ class PrunedEnsemble(BaseEstimator):
     Like scikit-learn's `FrozenEstimator`, it stays as it is when cloned or fitted.
     """
 
-    members_: list[Member]
+    members_: list[Adapted]
     weights_: np.ndarray
     kept_: np.ndarray  # the members' positions in the original ensemble
     takes_arrays_: bool  # whether the original turned X into an array for its members
@@ -87,9 +50,10 @@ class PrunedEnsemble(BaseEstimator):
     def _weighted_sum(self, X: Any) -> np.ndarray:
         X = self.member_input(X)
         weighted = zip(self.weights_, self.members_, strict=True)
-        return np.asarray(sum(weight * member.outputs(X) for weight, member in weighted))
+        return np.asarray(sum(weight * member.predictions(X) for weight, member in weighted))
 
 
+@stored
 class PrunedClassifier(ClassifierMixin, PrunedEnsemble):
     """The weighted mean of the kept members' probabilities or votes."""
 
@@ -105,6 +69,7 @@ class PrunedClassifier(ClassifierMixin, PrunedEnsemble):
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
 
+@stored
 class PrunedRegressor(RegressorMixin, PrunedEnsemble):
     """The weighted sum of the kept members' predictions."""
 

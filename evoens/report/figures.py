@@ -1,7 +1,5 @@
 """The figures of a run folder."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial

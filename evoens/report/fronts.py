@@ -1,7 +1,5 @@
 """Plots of the two Pareto fronts."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

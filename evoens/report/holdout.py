@@ -1,7 +1,5 @@
 """Scores with intervals, on rows that the search never saw, for every point of both fronts."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +10,7 @@ from scipy.stats import norm
 from sklearn.base import is_classifier
 
 from evoens.estimators.validation import as_table, as_target, as_weights
-from evoens.networks.links import PROBABILITY_FLOOR
+from evoens.targets.classes import PROBABILITY_FLOOR
 
 MAX_ROWS = 5000
 CONFIDENCE = 0.95

@@ -1,7 +1,5 @@
 """Plots of how the members of an ensemble differ."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

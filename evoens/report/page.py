@@ -1,7 +1,5 @@
 """report.html: one offline page. Python gathers the data, and templates/report.js draws it."""
 
-from __future__ import annotations
-
 import json
 import shlex
 from importlib.resources import files

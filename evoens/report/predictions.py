@@ -1,7 +1,5 @@
 """Plots of predictions against the truth, for any fitted scikit-learn style estimator."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Plots of the search over its generations."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

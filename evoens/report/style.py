@@ -1,7 +1,5 @@
 """The look that all plots share. It is set on each Axes, never in rcParams."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from itertools import cycle
 from typing import Any

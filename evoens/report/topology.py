@@ -1,15 +1,12 @@
 """A drawing of one network."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from evoens.data.encoding import DATE_PARTS, Encoder
-from evoens.networks.network import Network
+from evoens.members.networks.network import Network
 from evoens.report import style
 from evoens.report.holdout import quietly_select
 from evoens.report.style import BLUE, INK, ORANGE, SMALL, key, plain
@@ -52,7 +49,7 @@ def plot_network(model: Any, id: int | None = None, *, ax: Axes | None = None) -
         ax.add_collection(LineCollection(lines, colors=colours, lw=0.1 + 2 * size**2, alpha=0.7))
     for layer, level in enumerate(levels):
         ax.scatter(np.full(len(level), layer), level, 50, "white", edgecolors=INK, zorder=3)
-    inputs = _input_names(model._encoder)[network.columns[shown[0]]]
+    inputs = model._encoder.input_names[network.columns[shown[0]]]
     outputs = getattr(model, "classes_", np.array(["value"]))[-network.n_outputs :][shown[-1]]
     ax.set_yticks(levels[0], map(plain, inputs), fontsize=SMALL)
     for level, name in zip(levels[-1], outputs, strict=True):
@@ -78,17 +75,3 @@ def _links(network: Network) -> list[np.ndarray]:
     direct, ramps = np.split(network.input_weights, [len(network.columns)])
     np.add.at(direct, network.inputs.cut_source, ramps)
     return [direct, *(layer[:-1] for layer in network.layers[1 + network.radial :])]
-
-
-def _input_names(encoder: Encoder) -> np.ndarray:
-    """A name for each encoded column, in the encoder's order."""
-    columns, source = encoder.names, encoder.number_source
-    parts = np.arange(len(source)) - np.searchsorted(source, source)
-    names = [
-        columns[index] + f" ({DATE_PARTS[part]})" * (encoder.kinds[index] == "date")
-        for index, part in zip(source, parts, strict=True)
-    ]
-    names += [f"{columns[index]} missing" for index in source[encoder.marked]]
-    for index, levels in encoder.levels.items():
-        names += [columns[index] + (" missing" if v is None else f" = {v}") for v in levels]
-    return np.array(names or ["(no column varies)"], object)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from evoens.names import look_up
-from evoens.operators.breeder import Child
+from evoens.operators.child import Child
 from evoens.selection.cnne import CNNE
 from evoens.selection.deap_selection import SPEA2, DeapSelection
 from evoens.selection.divace import DIVACE, DIVACEHybrid

@@ -5,15 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evoens.ensemble.individual import Individual
-from evoens.networks.priors import MAX_WIDTH
-from evoens.operators.breeder import Breeder, Child
+from evoens.members.individual import Individual
+from evoens.members.networks.family import MAX_WIDTH
+from evoens.operators.breeder import Breeder
+from evoens.operators.child import Child
 from evoens.selection.scheme import Generation, Scheme
 from evoens.selection.shared import check_range, draw_genes
+from evoens.stored import stored
 
 _TRAINING = -1  # a member's standing while more training helps; from 0 up, its failed additions
 
 
+@stored
 @dataclass
 class CNNE(Scheme):
     """Trains each member while that helps the ensemble, then adds units, then freezes it.

@@ -11,7 +11,7 @@ import numpy as np
 from deap import base, tools
 
 from evoens.objectives.pareto import normalised
-from evoens.operators.breeder import Child
+from evoens.operators.child import Child
 from evoens.selection.scheme import Generation, Scheme
 from evoens.selection.shared import draw_parent
 

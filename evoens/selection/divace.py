@@ -7,18 +7,21 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.special import expit
 
-from evoens.networks.family import Model
-from evoens.networks.network import Network
+from evoens.members.family import Model
+from evoens.members.networks.network import Network
 from evoens.objectives.pareto import pareto_ranks
-from evoens.operators.breeder import Breeder, Child
+from evoens.operators.breeder import Breeder
+from evoens.operators.child import Child
 from evoens.selection.nsga2 import crowded_order
 from evoens.selection.scheme import Generation, Scheme
 from evoens.selection.shared import check_range, draw_parent
+from evoens.stored import stored
 
 FEWEST_SURVIVORS = 3  # a differential step needs three parents
 MUTATION_VARIANCE = 0.1
 
 
+@stored
 @dataclass
 class DIVACE(Scheme):
     """Accuracy against diversity: dominated members go, and differential evolution refills."""
@@ -39,8 +42,7 @@ class DIVACE(Scheme):
     def survive(self, generation: Generation) -> Sequence[int]:
         order = crowded_order(generation)
         fit = pareto_ranks(generation.F, generation.scores.violation) == 0
-        if generation.guarded:
-            fit = (generation.tiers == 0) | (fit & (generation.tiers == 1))
+        fit = (generation.protected > 0) | (fit & (generation.tiers < 2))
         order = order[np.argsort(~fit[order], kind="stable")]
         return order[: min(max(fit.sum(), FEWEST_SURVIVORS), generation.size)].tolist()
 
@@ -90,6 +92,7 @@ def differential_step(
     return first.unflatten(weights)
 
 
+@stored
 @dataclass
 class DIVACEHybrid(DIVACE):
     """Varies a learner's type, training set and weights, and keeps each kind of failure."""

@@ -13,7 +13,7 @@ from pymoo.util.reference_direction import das_dennis
 from scipy.spatial.distance import cdist
 
 from evoens.objectives.pareto import farthest_points, normalised
-from evoens.operators.breeder import Child
+from evoens.operators.child import Child
 from evoens.selection.scheme import Generation, Scheme
 
 
@@ -62,9 +62,8 @@ class MOEAD(Scheme):
         else:
             holders = self._holders(generation)
             for child in range(generation.n_parents, len(F)):
-                protected = generation.guarded and generation.weights[child] > 0
                 places = neighbours[generation.members[child].tag]
-                places = np.arange(len(holders)) if protected else places
+                places = np.arange(len(holders)) if generation.protected[child] else places
                 gains = cost([holders[place] for place in places], places) - cost(child, places)
                 if gains.max() > 0:
                     holders[places[gains.argmax()]] = child

@@ -7,9 +7,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from evoens.objectives.pareto import normalised, pareto_ranks
-from evoens.operators.breeder import Breeder, Child
+from evoens.operators.breeder import Breeder
+from evoens.operators.child import Child
 from evoens.selection.scheme import Generation, Scheme
 from evoens.selection.shared import check_range, draw_genes, draw_parent
+from evoens.stored import stored
 
 
 def niche_counts(F: np.ndarray, fronts: np.ndarray, radius: float) -> np.ndarray:
@@ -19,6 +21,7 @@ def niche_counts(F: np.ndarray, fronts: np.ndarray, radius: float) -> np.ndarray
     return (closeness * (fronts[:, None] == fronts)).sum(axis=1)
 
 
+@stored
 @dataclass
 class MRNCL(Scheme):
     """RBF networks, sorted into fronts with fitness sharing. A child competes with its parent."""
@@ -43,7 +46,7 @@ class MRNCL(Scheme):
             return [Child(draw_genes(breeder, "rbf", place, rng)) for place in range(size)]
         counts = rng.integers(*self.units, size, endpoint=True).tolist()
         drawn = [draw_genes(breeder, "rbf", at, rng, count) for at, count in enumerate(counts)]
-        return [Child(replace(genes, n_cuts=0, focus=0.0)) for genes in drawn]
+        return [Child(replace(g, n_cuts=0, focus=0.0) if g.layout else g) for g in drawn]
 
     def fitness(self, generation: Generation) -> np.ndarray:
         """From 1 for the worst member to their number for the best.
@@ -74,13 +77,11 @@ class MRNCL(Scheme):
             is_child = position >= generation.n_parents and member.parents
             holders.setdefault(member.parents[0] if is_child else member.id, position)
         # The guard keeps the whole ensemble, at the cost of the least fit.
-        kept = {
-            *holders.values(),
-            *np.flatnonzero(generation.guarded * generation.weights).tolist(),
-        }
+        kept = {*holders.values(), *np.flatnonzero(generation.protected).tolist()}
         return sorted(kept, key=lambda position: -fitness[position])[: generation.size]
 
 
+@stored
 @dataclass
 class MNCL(MRNCL):
     objectives = ("error", "correlation")

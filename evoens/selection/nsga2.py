@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from evoens.objectives.pareto import crowding_distances, pareto_ranks
-from evoens.operators.breeder import Child
+from evoens.operators.child import Child
 from evoens.selection.scheme import Generation, Scheme
 
 
@@ -13,9 +13,7 @@ def crowded_order(generation: Generation) -> np.ndarray:
     """The members from best to worst: by the guard, then by front, then by crowding distance."""
     ranks = pareto_ranks(generation.F, generation.scores.violation)
     crowding = crowding_distances(generation.F, ranks)
-    return np.lexsort(
-        (-crowding, ranks, -generation.weights * generation.guarded, generation.tiers)
-    )
+    return np.lexsort((-crowding, ranks, -generation.protected, generation.tiers))
 
 
 class NSGA2(Scheme):

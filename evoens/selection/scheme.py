@@ -1,7 +1,5 @@
 """The protocol of a selection scheme, built-in or not."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from evoens.ensemble.individual import Individual
-from evoens.networks.links import Truth
-from evoens.objectives.candidate import Peers
+from evoens.members.individual import Individual
+from evoens.objectives.candidate import Population
 from evoens.objectives.scorer import Scores
-from evoens.operators.breeder import Breeder, Child
+from evoens.operators.breeder import Breeder
+from evoens.operators.child import Child
+from evoens.selection.guard import Guarded
+from evoens.targets.base import Truth
 
 BREED_FROM_ENSEMBLE = 0.85
 
@@ -30,8 +30,8 @@ class Generation:
     F: np.ndarray  # (members, objectives), all to be minimised
     scores: Scores  # by name, as users read them; `scores.violation` is 0 where feasible
     weights: np.ndarray  # each member's share of the current ensemble
-    guarded: bool  # False in the textbook form
-    peers: Peers  # the out-of-fold `outputs` and `predictions`
+    guard: Guarded
+    peers: Population  # the out-of-fold `outputs` and `predictions`
     truth: Truth  # their targets
     breeder: Breeder
     rng: np.random.Generator  # the only source of randomness to use
@@ -42,21 +42,23 @@ class Generation:
         """A quarter of the size: for the same work, many small generations do better."""
         return max(self.size // 4, 2)
 
+    @property
+    def guarded(self) -> bool:
+        return self.guard.active
+
+    @property
+    def protected(self) -> np.ndarray:
+        """The weights of the members whom the guard keeps and breeds from; zero for the others."""
+        return self.guard.protected(self.weights)
+
     @cached_property
     def tiers(self) -> np.ndarray:
-        """The guard: 0 for the ensemble's members, 2 for the worse half by error, else 1.
-
-        Without it a weak network reaches the front on small weights or on mere disagreement.
-        """
-        if not self.guarded:
-            return np.zeros(len(self.members), int)
-        order = np.lexsort((self.scores["error"], self.scores.violation))
-        tiers = 1 + (np.argsort(order) >= len(order) / 2)
-        return np.where(self.weights > 0, 0, tiers)
+        """The guard's, from 0 (best) to 2."""
+        return self.guard.tiers(self.scores, self.weights)
 
     def favourite(self) -> int | None:
         """Under the guard, mostly a member of the ensemble, drawn by its weight; else None."""
-        if self.guarded and self.rng.random() < BREED_FROM_ENSEMBLE:
+        if self.protected.any() and self.rng.random() < BREED_FROM_ENSEMBLE:
             return int(self.rng.choice(len(self.weights), p=self.weights))
         return None
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
-from evoens.networks.genes import Genes
 from evoens.operators.breeder import Breeder
 from evoens.selection.scheme import Generation
 
@@ -28,7 +28,7 @@ def draw_parent(generation: Generation, odds: np.ndarray | None = None) -> int:
 
 def draw_genes(
     breeder: Breeder, family: str, place: int, rng: np.random.Generator, units: int | None = None
-) -> Genes:
+) -> Any:
     """Genes for a population of one family; if `members` lacks it, the others take turns.
 
     With `units`, a network gets one hidden layer of that many.

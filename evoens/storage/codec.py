@@ -1,15 +1,14 @@
-"""Objects as JSON plus one block of bytes. Decoding builds only the classes in `classes.HOMES`.
+"""Objects as JSON plus one block of bytes. Decoding builds only the classes marked `stored`.
 
 Every JSON object is a tag: {"tuple": [...]}, {"array": [dtype, shape, offset]}, and so on.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from importlib import import_module
 from math import prod
 from typing import Any
 
@@ -17,8 +16,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from evoens.storage.classes import is_storable, stored_class
+from evoens.catalogue import BASELINE_MODULES
 from evoens.storage.foreign import estimator_from_bytes, estimator_to_bytes
+from evoens.stored import STORED
 
 NOT_SAVED = "<not saved: "
 _ALIGNMENT = 8
@@ -34,6 +34,21 @@ _LABELS: dict[str, tuple[type, Callable[[Any], list[Any]], Callable[..., Any]]] 
     "timedelta": (timedelta, lambda v: [pd.Timedelta(v).isoformat()], pd.Timedelta),
     "interval": (pd.Interval, lambda v: [v.left, v.right, v.closed], pd.Interval),
 }
+
+
+def is_storable(kind: type) -> bool:
+    return STORED.get(kind.__name__) is kind
+
+
+def stored_class(name: str) -> type:
+    for module in (
+        BASELINE_MODULES.get(name, "evoens.estimators.evolved"),
+        "evoens.pruning",
+        "evoens.baselines.stream",
+    ):
+        if name not in STORED:
+            import_module(module)
+    return STORED[name]
 
 
 def _is_fitted_name(name: str) -> bool:
@@ -84,7 +99,7 @@ class Writer:
             return {"again": self._seen[id(value)][0]}
         if not is_storable(type(value)):
             raise TypeError(f"Cannot save a {type(value).__name__} without pickle.")
-        if is_dataclass(value):
+        if not isinstance(value, BaseEstimator):
             state = {field.name: getattr(value, field.name) for field in fields(value)}
         else:
             state = _without_code(value.get_params(deep=False))
@@ -116,8 +131,8 @@ def _without_code(setting: Any) -> Any:
 class Reader:
     """Arrays are views of the block, so decoding takes no more memory than the file's size."""
 
-    def __init__(self, block: bytearray) -> None:
-        self._block, self._end = block, 0
+    def __init__(self, block: bytearray, former: Mapping[str, Callable[..., Any]]) -> None:
+        self._block, self._end, self._former = block, 0, former
         self._objects: list[Any] = []
         self._n_repeats = 0
 
@@ -175,10 +190,10 @@ class Reader:
         return array
 
     def _object(self, name: str, keys: list[str], values: list[Any]) -> Any:
-        decode = self._without_repeats if name == "Genes" else self.decode
+        decode = self._without_repeats if name.endswith("Genes") else self.decode
         state = dict(zip(keys, decode(values), strict=True))
         fitted = {key: state.pop(key) for key in keys if _is_fitted_name(key)}
-        built = stored_class(name)(**state)
+        built = (self._former.get(name) or stored_class(name))(**state)
         vars(built).update(fitted)
         if hasattr(built, "check_shapes"):
             built.check_shapes()

@@ -1,7 +1,5 @@
 """scikit-learn estimators as bytes, through skops, with the limits that skops leaves open."""
 
-from __future__ import annotations
-
 import json
 from io import BytesIO
 from math import prod

@@ -1,7 +1,5 @@
 """One file for a model or a checkpoint: an uncompressed zip of a manifest and a block of arrays."""
 
-from __future__ import annotations
-
 import errno
 import json
 from os import PathLike
@@ -15,9 +13,10 @@ import sklearn
 from evoens import __version__
 from evoens.files import replacing
 from evoens.storage.codec import Reader, Writer
+from evoens.storage.upgrades import FORMER_CLASSES
 
 FORMAT_VERSION = 3
-_READABLE = (1, 2, 3)  # the earlier ones lack only fields that have defaults
+_READABLE = (1, 2, 3)
 MANIFEST, ARRAYS = "manifest.json", "arrays.bin"
 _VERSIONS = f"evoens {__version__} and scikit-learn {sklearn.__version__}"
 
@@ -41,7 +40,9 @@ def load_object(path: str | PathLike[str]) -> Any:
             if (version := manifest["format_version"]) in _READABLE:
                 arrays = bytearray(_read(archive, ARRAYS))
                 written_by = manifest.get("written_by", written_by)  # both checksums were right
-                return Reader(arrays).decode(manifest["root"])
+                return Reader(arrays, FORMER_CLASSES if version < 3 else {}).decode(
+                    manifest["root"]
+                )
         except Exception as error:  # damage can surface as almost any exception
             if _is_this_machines_fault(error):
                 raise

@@ -1,7 +1,5 @@
 """A folder that a command writes to: one writer, no stranger's file replaced, no result lost."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

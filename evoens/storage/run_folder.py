@@ -1,7 +1,5 @@
 """The folder that a run lives in. Every file in it is replaced whole or not at all."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any

@@ -3,9 +3,12 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
+from evoens.stored import stored
+
 Kind = Literal["number", "boolean", "date", "category", "text"]
 
 
+@stored
 @dataclass(frozen=True)
 class Column:
     """One column's type. `text` is an ignored column, which is left as written."""

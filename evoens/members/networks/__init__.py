@@ -1,0 +1,1 @@
+"""RBF and MLP networks, and their trainer."""

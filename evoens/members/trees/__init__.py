@@ -1,0 +1,1 @@
+"""Boosted and extra trees as members."""

@@ -1,1 +1,0 @@
-"""RBF and MLP networks, and the kernels that train and run them."""

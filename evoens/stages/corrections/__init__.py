@@ -1,0 +1,1 @@
+"""Normalised RBF networks that are fitted to cancel the ensemble's errors."""

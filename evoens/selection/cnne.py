@@ -32,7 +32,6 @@ class CNNE(Scheme):
     patience: int = 1  # additions that fail in a row before a member is frozen
 
     objectives = ("error", "correlation")
-    corrects = False
     n_generations = 30
 
     def __post_init__(self) -> None:

@@ -30,7 +30,6 @@ class DIVACE(Scheme):
     breeding_rate: float = 0.5  # the share of children from the run's own operators instead
 
     objectives = ("error", "correlation")
-    corrects = False
 
     def __post_init__(self) -> None:
         check_range(self, 0, 1, "crossover_rate", "breeding_rate")

@@ -29,7 +29,6 @@ class MRNCL(Scheme):
     sharing_radius: float = 0.2  # in objectives stretched from 0 to 1
     crossover_rate: float = 2 / 3
     units: tuple[int, int] | None = None  # the fewest and most at the start; None: the family's
-    corrects = False
 
     def __post_init__(self) -> None:
         check_range(self, 1e-9, np.inf, "sharing_radius")

@@ -183,18 +183,19 @@ def test_a_corrected_run_resumes_exactly_from_a_file_on_any_number_of_threads(tm
     assert_same_run(resumed, corrected(3), X)
 
 
+class Plain(RandomSearch):
+    corrects = False
+
+
 @pytest.mark.parametrize(
     "settings",
     [
         dict(members="mlp"),
-        dict(objectives=("error", "regularization")),
-        dict(algorithm="random"),
-        dict(algorithm="mrncl"),
+        dict(algorithm=Plain()),
         dict(combiner="stacking"),
         dict(cv=None),
         dict(cv=[(np.arange(150), np.arange(100, 200))]),
     ],
-    ids=str,
 )
 def test_these_settings_breed_no_corrections(settings):
     model = regressor(**settings).fit(*villages(200))
@@ -202,11 +203,13 @@ def test_these_settings_breed_no_corrections(settings):
     assert not model.explored_["n_corrections"].any()
 
 
-def test_any_scheme_can_ask_for_corrections():
-    class Corrected(RandomSearch):
-        corrects = True
-
-    assert regressor(algorithm=Corrected()).fit(*villages()).ensemble_.corrections
+@pytest.mark.parametrize(
+    "settings",
+    [dict(objectives=("error", "n_features")), dict(algorithm="random"), dict(algorithm="mrncl")],
+    ids=str,
+)
+def test_any_scheme_and_objectives_get_corrections(settings):
+    assert regressor(**settings).fit(*villages()).ensemble_.corrections
 
 
 def test_a_correction_counts_towards_the_constraints():

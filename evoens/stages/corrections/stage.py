@@ -65,11 +65,7 @@ class Correcting(Stage):
         run = self.run
         # A correction recalls its own rows, so only rows that it has not seen can judge it.
         judged = not any(np.isin(f.test, f.train, kind="table").any() for f in run.pool.folds)
-        wanted = (
-            run.scheme.corrects
-            and "rbf" in run.breeder.families
-            and "correlation" in run.scorer.objectives
-        )
+        wanted = run.scheme.corrects and "rbf" in run.breeder.families
         return judged and wanted and run.combiner.weighted
 
     def propose(self, state: State) -> Sequence[Request]:

@@ -1,6 +1,6 @@
 """What the baselines share: fitting as a whole or not at all, members and a rule, and genes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from numbers import Integral, Real
@@ -13,6 +13,7 @@ from evoens.ensemble.rules import Rule, WeightedMean
 from evoens.estimators.base import TableEstimator
 from evoens.exits import refusing_exit
 from evoens.inputs.dataset import Dataset
+from evoens.inputs.encoder import Encoder
 from evoens.members.networks.family import standard_batch_size
 from evoens.members.networks.genes import Genes
 from evoens.members.networks.training import toy_network
@@ -86,8 +87,11 @@ class Baseline(TableEstimator):
         rows = np.arange(len(X), dtype=np.int32)
         return (member.outputs(X, rows) for member in self.members_)
 
-    def _outputs(self, X: np.ndarray) -> np.ndarray:
-        return self.rule_.combine(self._member_outputs(X), X, self._target)
+    def _member_outputs_of(self, X: Any) -> Iterable[np.ndarray]:
+        return self._member_outputs(self._encode(X))
+
+    def _predictor(self) -> tuple[Encoder, Callable[[np.ndarray], np.ndarray]]:
+        return self._encoder, lambda X: self.rule_.combine(self._member_outputs(X), X, self._target)
 
 
 def equal_weights(n_members: int) -> np.ndarray:

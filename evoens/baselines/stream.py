@@ -14,9 +14,10 @@ from evoens.baselines.base import CONSTRAINTS, COUNT, Baseline, equal_weights, n
 from evoens.data.frames import TypedTable
 from evoens.ensemble.rules import WeightedSum
 from evoens.estimators.validation import Table, as_table, as_target, as_weights, column_names
+from evoens.inputs.choosing import fit_encoder
 from evoens.inputs.dataset import Dataset, Fold
-from evoens.inputs.encoder import Encoder
 from evoens.kernels.descent import Examples, to_dense
+from evoens.limits import LEAST_ROWS
 from evoens.members.networks.mlp import MLP
 from evoens.members.networks.network import Network, run_layers
 from evoens.members.networks.training import Trainer
@@ -142,7 +143,7 @@ class OnlineEnsemble(_StreamState):
             known = y.dtype.kind == self.classes_.dtype.kind and label in self.classes_.tolist()
         else:
             known = y.dtype.kind == "f" and isfinite(label)
-        return known and "date" not in self._encoder.kinds and isfinite(sum(X[0].tolist()))
+        return known and "date" not in self._encoder.kinds.values() and isfinite(sum(X[0].tolist()))
 
     def _take_unencoded(self) -> None:
         if self._unencoded:
@@ -211,8 +212,8 @@ class OnlineEnsemble(_StreamState):
         typed, n_rows, rng = TypedTable.of(table, column_names(table)), len(y), self._rng(0)
         # The first few rows say little of which columns will be of use.
         early = n_rows < self.warm_up
-        encoder = Encoder.fit(typed, False, []) if early else self._fit_encoder(typed)
-        data = self._dataset(typed.values, y, weight, target, encoder)
+        encoder = fit_encoder(typed, LEAST_ROWS, False, []) if early else self._fit_encoder(typed)
+        data = self._dataset(typed, y, weight, target, encoder)
         self._note_columns(table)
         settings = dict[str, Any](focus=0.0, learning_rate=self.learning_rate, gain_pace=1.0)
         sizes = (self.hidden_units, data.X.shape, 1, self.batch_size)

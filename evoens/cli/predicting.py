@@ -83,10 +83,12 @@ def _schema_of(encoder: Encoder, stored: dict[str, Any] | None, header: bool) ->
     if stored:
         schema = Schema.from_dict(stored)
     else:
-        plain = map(Column, encoder.names, encoder.kinds)  # type: ignore[arg-type]
+        plain = (
+            Column(name, encoder.kinds.get(at, "text")) for at, name in enumerate(encoder.names)
+        )
         columns = tuple(encoder.writing.columns.get(*pair) for pair in enumerate(plain))
         schema = Schema(columns, header=header, decimal=encoder.writing.decimal)
-    labels = {encoder.names[index]: tuple(encoder.labels(index)) for index in encoder.levels}
+    labels = {encoder.names[index]: tuple(encoder.labels(index)) for index in encoder.needed}
     columns = tuple(
         replace(column, categories=column.categories or labels.get(column.name, ()))
         for column in schema.columns

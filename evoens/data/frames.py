@@ -62,6 +62,7 @@ class TypedTable:
     writing: Writing = field(default_factory=Writing)
     dropped: dict[str, str] = field(default_factory=dict)  # column: reason
     spellings: dict[int, list[str]] = field(default_factory=dict)  # that are no label themselves
+    memo: dict[Any, Any] = field(default_factory=dict)  # for work on its columns
 
     @classmethod
     def of(cls, table: pd.DataFrame | np.ndarray, names: tuple[str, ...]) -> TypedTable:
@@ -104,7 +105,7 @@ class TypedTable:
         return cls(frame, names, Writing(special, decimal), dropped, spellings)
 
     def rows(self, kept: np.ndarray) -> TypedTable:
-        return self if kept.all() else replace(self, values=self.values[kept])
+        return self if kept.all() else replace(self, values=self.values[kept], memo={})
 
 
 def held_kind(column: Any) -> str:

@@ -1,11 +1,14 @@
 """A fitted ensemble: members, and the rule that joins their outputs."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from evoens.ensemble.rules import Rule
+from evoens.inputs.encoder import Encoder
 from evoens.members.family import Model
 from evoens.onnx_graph import Encoded, Tensor, total
 from evoens.stored import stored
@@ -31,6 +34,21 @@ class Ensemble:
         """The encoded columns that it reads."""
         readers: list[Model | Rule] = [*self.models, self.rule]
         return np.unique(np.concatenate([reader.columns for reader in readers]))
+
+    def compacted(self, encoder: Encoder) -> tuple[Ensemble, Encoder]:
+        """With an encoder that does only what it needs."""
+        fewer, position = encoder.keeping(self.columns)
+
+        def moved(parts: tuple[tuple[Model, ...], ...]) -> tuple[tuple[Model, ...], ...]:
+            return tuple(tuple(twin.moved(position) for twin in twins) for twins in parts)
+
+        try:
+            members, corrections = moved(self.members), moved(self.corrections)
+        except NotImplementedError:
+            return replace(self), encoder
+        return replace(
+            self, members=members, corrections=corrections, rule=self.rule.moved(position)
+        ), fewer
 
     def outputs(self, X: np.ndarray, target: Target) -> np.ndarray:
         parts = (mean_outputs(twins, X) for twins in (*self.members, *self.corrections))

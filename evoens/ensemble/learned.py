@@ -1,12 +1,12 @@
 """Rules with a model of their own: stacking, RegionBoost, and the gate of a mixture of experts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from evoens.ensemble.ensemble import mean_outputs
 from evoens.ensemble.linear import LinearFit
-from evoens.ensemble.rules import Evidence, LocalMean, WeightedSum
+from evoens.ensemble.rules import Evidence, LocalMean, Rule, WeightedSum
 from evoens.limits import LEAST_ROWS
 from evoens.members.family import Model
 from evoens.members.networks.pooling import pooled_centres
@@ -39,6 +39,11 @@ class Regions(LocalMean):
     @property
     def columns(self) -> np.ndarray:
         return np.flatnonzero(np.ptp(self.anchors, axis=0))
+
+    def moved(self, position: np.ndarray) -> Rule:
+        anchors = np.zeros((len(self.anchors), position.max() + 1), np.float32)
+        anchors[:, position[self.columns]] = self.anchors[:, self.columns]
+        return replace(self, anchors=anchors)
 
     def weights_at(self, X: np.ndarray) -> np.ndarray:
         anchors, columns = self.anchors[:, self.columns].astype(float), self.columns

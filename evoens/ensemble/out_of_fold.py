@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -35,10 +36,17 @@ class OutOfFold:
         self.rows, self.truth, self.target = rows, rows.truth, rows.truth.target
         tested = np.concatenate([fold.test for fold in folds])
         self._row_order = np.argsort(tested, kind="stable")
-        self.X = folds[0].data.X[tested[self._row_order]]
+        self._scored, self._data = tested[self._row_order], folds[0].data
         self.no_bias = np.zeros(folds[0].data.goals.shape[1], np.float32)
         self.n_shipping = 1 if self.truth.refitted else len(folds)  # the first twins may ship
         self._outputs: dict[int, np.ndarray] = {}
+
+    @cached_property
+    def X(self) -> np.ndarray:
+        """The scored rows for rules to read, with zeros in the columns that are not shared."""
+        X = self._data.X[self._scored]
+        X[:, list(self._data.owners)] = 0
+        return X
 
     def add(self, individual: Individual, per_fold: Sequence[np.ndarray]) -> Individual:
         """The individual again, with its scale and its loss."""
@@ -83,7 +91,7 @@ class OutOfFold:
             # Members start at different folds, so that between them they have seen every row.
             # A correction is for the twins of its own fold, though.
             start = 0 if blend.corrections else place % self.n_shipping
-            start *= np.array_equal(twins[start].columns, twins[0].columns)
+            start *= np.array_equal(twins[start].columns, twins[0].columns)  # or it would read more
             members.append((twins[start:] + twins[:start])[: blend.n_twins])
         ids = tuple(member.id for member in blend.members)
         corrections = tuple(each.twins[: blend.n_twins] for each in blend.corrections)

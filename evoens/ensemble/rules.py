@@ -1,5 +1,7 @@
 """The rules that join members' outputs, and what a rule is fitted on."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -31,6 +33,9 @@ class Rule(ABC):
     def columns(self) -> np.ndarray:
         """The encoded columns that the rule itself reads."""
         return np.empty(0, int)
+
+    def moved(self, position: np.ndarray) -> Rule:
+        return self
 
     @abstractmethod
     def combine(self, outputs: Iterable[np.ndarray], X: np.ndarray, target: Any) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What every evoens estimator shares: tables in, labels or values out, and saving."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from typing import Any, Self
@@ -14,8 +14,11 @@ from sklearn.exceptions import NotFittedError
 from evoens import limits
 from evoens.data.frames import TypedTable
 from evoens.estimators.validation import Table, as_table, as_target, as_weights, column_names
-from evoens.inputs.dataset import Dataset
+from evoens.inputs.block import Cells
+from evoens.inputs.choosing import fit_encoder
+from evoens.inputs.dataset import RESERVED, Dataset
 from evoens.inputs.encoder import Encoder
+from evoens.inputs.texts import Texts
 from evoens.storage.codec import NOT_SAVED
 from evoens.storage.model_file import save_object
 from evoens.stored import stored
@@ -23,7 +26,8 @@ from evoens.targets import fit_target
 from evoens.targets.base import Target
 from evoens.threads import thread_count
 
-ROWS_PER_CHUNK = 8192  # of a prediction: encoded rows stay in cache, and memory stays level
+ROWS_PER_CHUNK = 8192
+_CELLS_PER_CHUNK = 1 << 20  # of a prediction: encoded rows stay in cache, and memory stays level
 _ROWS_WORTH_THREADS = 512
 
 # For scikit-learn's `check_estimator(..., expected_failed_checks=...)`.
@@ -36,7 +40,7 @@ EXPECTED_FAILED_CHECKS = {
 
 
 class TableEstimator(BaseEstimator):
-    """Subclasses call `_check_inputs` and `_prepare` in `fit`, and supply `_outputs`.
+    """Subclasses call `_check_inputs` and `_prepare` in `fit`, and supply `_predictor`.
 
     A saved model holds the parameters, and the attributes that start or end with "_".
     """
@@ -45,6 +49,7 @@ class TableEstimator(BaseEstimator):
     random_state: Any
     keep_rows = False
     _target: Any
+    classes_: np.ndarray
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -53,7 +58,7 @@ class TableEstimator(BaseEstimator):
 
     def member_predictions(self, X: Any) -> np.ndarray:
         """(members, rows, classes or 1): each member's probabilities or values."""
-        return self._stacked(self._member_outputs(self._encode(X)))
+        return self._stacked(self._member_outputs_of(X))
 
     def with_weights(self, weights: Any) -> Self:
         """A fitted estimator that joins the members with these weights, and drops those at zero."""
@@ -68,14 +73,10 @@ class TableEstimator(BaseEstimator):
         self._check_fitted()
         save_object(self, path)
 
-    def _outputs(self, X: np.ndarray) -> np.ndarray:
-        """Logits or standard scores, as (outputs, rows), for encoded rows."""
-        raise NotImplementedError
-
     def _n_members(self) -> int:
         raise NotImplementedError
 
-    def _member_outputs(self, X: np.ndarray) -> Iterable[np.ndarray]:
+    def _member_outputs_of(self, X: Any) -> Iterable[np.ndarray]:
         raise NotImplementedError
 
     def _joining(self, positions: np.ndarray, shares: np.ndarray) -> Self:
@@ -108,7 +109,7 @@ class TableEstimator(BaseEstimator):
             table, y, weights = table[weights > 0], y[weights > 0], weights[weights > 0]
         target, typed = self._fit_target(y, weights), TypedTable.of(table, column_names(table))
         self._note_columns(table)
-        return self._dataset(typed.values, y, weights, target, self._fit_encoder(typed))
+        return self._dataset(typed, y, weights, target, self._fit_encoder(typed))
 
     def _fit_target(self, y: np.ndarray, weights: np.ndarray) -> Target:
         if len(y) < 2:
@@ -118,15 +119,19 @@ class TableEstimator(BaseEstimator):
             raise ValueError(f"The target has only one class, {y[:1].tolist()[0]!r}.")
         return target
 
-    def _fit_encoder(self, typed: TypedTable) -> Encoder:
+    def _fit_encoder(self, typed: TypedTable, deriving: bool = False) -> Encoder:
         notes = [
             f"Column {name!r} is not used ({reason}). To use it, rename it or make it a number."
             for name, reason in typed.dropped.items()
         ]
-        encoder = Encoder.fit(typed, self.keep_rows, notes)
+        encoder = fit_encoder(typed, self._least_rows, deriving, notes)
         for note in notes:
             warnings.warn(note, stacklevel=5)
         return encoder
+
+    @property
+    def _least_rows(self) -> int:
+        return 1 if self.keep_rows else limits.LEAST_ROWS
 
     def _note_columns(self, table: Table) -> None:
         self.n_features_in_, self._fitted_on_frame = table.shape[1], isinstance(table, pd.DataFrame)
@@ -135,7 +140,12 @@ class TableEstimator(BaseEstimator):
             self.feature_names_in_ = np.array(column_names(table), dtype=object)
 
     def _dataset(
-        self, table: Table, y: np.ndarray, weights: np.ndarray, target: Target, encoder: Encoder
+        self,
+        table: TypedTable,
+        y: np.ndarray,
+        weights: np.ndarray,
+        target: Target,
+        encoder: Encoder,
     ) -> Dataset:
         advice = "Is the target an identifier, or a number for regression?"
         limits.require_at_most(limits.MAX_CLASSES, target.n_classes, "classes", advice)
@@ -147,8 +157,22 @@ class TableEstimator(BaseEstimator):
         )
         weights = weights / weights.max()
         scaled = (weights / weights.mean()).astype(np.float32)
-        data = Dataset(encoder.transform(table), target.encode(y), target, scaled, source)
-        data.least_rows = 1 if self.keep_rows else limits.LEAST_ROWS
+        if any(isinstance(block, Texts) for block in encoder.blocks):  # their terms are found once
+            encoder.write(X := np.zeros((len(y), len(source)), np.float32), Cells.of(table))
+        else:
+            X = encoder.transform(table.values)
+        hidden = dict.fromkeys(np.flatnonzero(encoder.hidden).tolist(), RESERVED)
+        data = Dataset(
+            X,
+            target.encode(y),
+            target,
+            scaled,
+            source,
+            None,
+            self._least_rows,
+            encoder,
+            owners=hidden,
+        )
         self._encoder, self._target = encoder, target
         if target.classes is not None:
             self.classes_ = target.classes
@@ -170,9 +194,9 @@ class TableEstimator(BaseEstimator):
         on_frame = getattr(self, "_fitted_on_frame", False)
         return on_frame and not set(self._encoder.names).isdisjoint(column_names(table))
 
-    def _positions(self, table: Table) -> dict[int, int] | None:
+    def _positions(self, table: Table, encoder: Encoder) -> dict[int, int] | None:
         """Where the columns that the model needs are: by name if both sides have names."""
-        names, needed = self._encoder.names, self._encoder.needed
+        names, needed = encoder.names, encoder.needed
         if self._by_name(table):
             found = {name: index for index, name in enumerate(column_names(table))}
             if missing := [names[index] for index in needed if names[index] not in found]:
@@ -185,22 +209,34 @@ class TableEstimator(BaseEstimator):
             )
         return None
 
-    def _encode(self, X: Any) -> np.ndarray:
+    def _encode(self, X: Any, encoder: Encoder | None = None) -> np.ndarray:
         self._check_fitted()
-        table = as_table(X)
-        return self._encoder.transform(table, self._positions(table))
+        table, encoder = as_table(X), encoder or self._encoder
+        return encoder.transform(table, self._positions(table, encoder))
 
-    def _raw_outputs(self, X: Any) -> np.ndarray:
+    def _predictor(self) -> tuple[Encoder, Callable[[np.ndarray], np.ndarray]]:
+        """An encoder, and a function from its rows to logits or standard scores (outputs, rows)."""
+        raise NotImplementedError
+
+    def _in_chunks(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """`finish` turns outputs into a result per row."""
         self._check_fitted()
-        table = as_table(X)
+        table, (encoder, outputs) = as_table(X), self._predictor()
+        position = self._positions(table, encoder)
+
+        def work(chunk: Table) -> np.ndarray:
+            return finish(outputs(encoder.transform(chunk, position)))
+
         if len(table) <= _ROWS_WORTH_THREADS:
-            return self._outputs(self._encode(table))
-        n_threads = thread_count(getattr(self, "n_jobs", 1))
-        step = min(ROWS_PER_CHUNK, -(-len(table) // n_threads))
-        rows = table.iloc if isinstance(table, pd.DataFrame) else table
+            return np.ascontiguousarray(work(table))
+        n_threads, rows = thread_count(getattr(self, "n_jobs", 1)), getattr(table, "iloc", table)
+        step = min(
+            max(_CELLS_PER_CHUNK // (encoder.width + 8), ROWS_PER_CHUNK // 2),
+            -(-len(table) // n_threads),
+        )
         chunks = [rows[start : start + step] for start in range(0, len(table), step)]
         with ThreadPoolExecutor(n_threads) as pool:
-            return np.hstack(list(pool.map(lambda c: self._outputs(self._encode(c)), chunks)))
+            return np.ascontiguousarray(np.concatenate(list(pool.map(work, chunks))))
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -226,17 +262,14 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(rows, classes), in the order of `classes_`."""
-        outputs = self._raw_outputs(X).astype(np.float64)
-        return np.ascontiguousarray(self._target.predictions(outputs))
+        return self._in_chunks(X, lambda outputs: self._target.predictions(outputs.astype(float)))
 
     def predict(self, X: Any) -> np.ndarray:
-        probabilities = self.predict_proba(X)
-        return self._target.decode(probabilities)
+        return self._in_chunks(X, lambda outputs: self.classes_[self._target.decisions(outputs)])
 
 
 class TableRegressor(RegressorMixin, TableEstimator):
     _classify = False
 
     def predict(self, X: Any) -> np.ndarray:
-        outputs = self._raw_outputs(X)
-        return self._target.decode(self._target.predictions(outputs))
+        return self._in_chunks(X, lambda each: self._target.decode(self._target.predictions(each)))

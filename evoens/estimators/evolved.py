@@ -200,14 +200,14 @@ class EvoEnsemble(FittedFronts):
         self._note_columns(given.table)
         target, encoder = (
             self._fit_target(rows.y, rows.weights),
-            encoder or self._fit_encoder(rows.table),
+            encoder or self._fit_encoder(rows.table, deriving=True),
         )
-        data = self._dataset(rows.table.values, rows.y, rows.weights, target, encoder)
+        data = self._dataset(rows.table, rows.y, rows.weights, target, encoder)
         with clock.paused():
             families = {name: family.prepared(target) for name, family in families.items()}
-        folds = rows.folds(data, self.cv, seed)
-        scored = rows.scored(folds)
-        sizes = len(folds), len(scored.y_true), data.X.shape[1], data.goals.shape[1]
+        every = rows.folds(data, self.cv, seed, thread_count(self.n_jobs))
+        scored, folds, data = rows.scored(every), every.of_members, every.data
+        sizes = len(folds), len(scored.y_true), len(folds[0].columns), data.goals.shape[1]
         limits.require_memory(
             limits.population_bytes(size, *sizes, thread_count(self.n_jobs)),
             f"A population of {size:,} in {len(folds)} folds on this table",
@@ -215,7 +215,7 @@ class EvoEnsemble(FittedFronts):
         )
         objectives = scheme.objectives if self.objectives == "auto" else self.objectives
         scorer = Scorer(objectives, self.constraints, self.metric, scored)
-        shape = Shape(len(folds[0].train), data.X.shape[1], target.n_classes, data.least_rows)
+        shape = Shape(len(folds[0].train), len(folds[0].columns), target.n_classes, data.least_rows)
         steering = Steering.of(scorer.sensitivity, data)
         breeder = Breeder(families, shape, steering, self.mutations, self.crossovers, self.inherit)
         run = Run(Pool(scored, folds), scorer, scheme, guard_for(self.combiner), breeder, combiner)
@@ -262,6 +262,7 @@ class EvoEnsemble(FittedFronts):
         """Take over the draft's encoder, and turn the run into the fitted attributes."""
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(vars(draft))
+        self._encoder = evolution.run.scorer.rows.encoder
         state, scorer = evolution.latest, evolution.run.scorer
         self._state, self.n_generations_ = evolution.state, state.generation
         self.objectives_, self.ensemble_objectives_ = scorer.objectives, scorer.ensemble_objectives

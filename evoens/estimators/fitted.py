@@ -1,11 +1,13 @@
 """What a fitted evolved model offers: predictions, and the other points of its fronts."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,8 @@ from evoens.ensemble.rules import WeightedMean, WeightedSum
 from evoens.estimators.base import TableEstimator
 from evoens.estimators.validation import Table, as_target
 from evoens.evolution.state import State
+from evoens.inputs.encoder import Encoder
+from evoens.members.family import Model
 from evoens.members.individual import Individual
 from evoens.names import unknown_name
 from evoens.objectives.conditions import parse_conditions
@@ -24,6 +28,7 @@ from evoens.selection.guard import guard_for
 from evoens.targets.base import Truth
 
 _FLATTERED = 0.85
+_COMPACTED: WeakKeyDictionary[Ensemble, tuple[Ensemble, Encoder]] = WeakKeyDictionary()
 
 
 class FittedFronts(TableEstimator):
@@ -50,7 +55,16 @@ class FittedFronts(TableEstimator):
     @property
     def features_(self) -> tuple[str, ...]:
         """The columns that the pick reads."""
-        return tuple(self._encoder.names[index] for index in self._table_columns(self.ensemble_))
+        read = self._encoder.table_columns(self.ensemble_.columns)
+        return tuple(self._encoder.names[index] for index in read)
+
+    def inputs_of(self, id: int | None = None) -> list[str]:
+        """What a point, or the pick, reads: columns, their parts, and formulas over them."""
+        ensemble, names = (
+            self.ensemble_ if id is None else self._point(id),
+            self._encoder.input_names,
+        )
+        return list(dict.fromkeys(names[column] for column in ensemble.columns if names))
 
     def members_of(self, id: int | None = None) -> pd.DataFrame:
         """The members of a point of either front, or of the pick."""
@@ -97,11 +111,11 @@ class FittedFronts(TableEstimator):
 
         The model stores no folds. On such rows each is told by its twins, which err the most.
         """
-        encoded, members = self._encode(X), self._population
+        (encoded, parts), members = self._encoded_for_members(X), self._population
         n_rows, y = len(encoded), self._target.encode(as_target(y, len(encoded), self._classify))
         truth = Truth(y, np.full(n_rows, 1 / n_rows, np.float32), self._target)
         rows = np.arange(n_rows, dtype=np.int32)
-        outputs = [np.stack([twin.outputs(encoded, rows) for twin in m.twins]) for m in members]
+        outputs = [np.stack([twin.outputs(encoded, rows) for twin in twins]) for twins in parts]
         losses = [self._target.row_losses(each, truth) for each in outputs]  # each (twins, rows)
         gains = [each.mean() / m.loss for each, m in zip(losses, members, strict=True) if m.loss]
         # Members that memorise do far better on their own rows than the others do.
@@ -121,10 +135,18 @@ class FittedFronts(TableEstimator):
     def _n_members(self) -> int:
         return len(self._population)
 
-    def _member_outputs(self, X: np.ndarray) -> Iterable[np.ndarray]:
-        return map(
-            np.multiply, (mean_outputs(m.twins, X) for m in self._population), self._scales()
+    def _encoded_for_members(self, X: Any) -> tuple[np.ndarray, tuple[tuple[Model, ...], ...]]:
+        self._check_fitted()
+        one = np.ones(1, np.float32)
+        everyone = Ensemble(
+            (), tuple(each.twins for each in self._population), one, WeightedSum(one), one
         )
+        everyone, encoder = everyone.compacted(self._encoder)
+        return self._encode(X, encoder), everyone.members
+
+    def _member_outputs_of(self, X: Any) -> Iterable[np.ndarray]:
+        encoded, members = self._encoded_for_members(X)
+        return map(np.multiply, (mean_outputs(twins, encoded) for twins in members), self._scales())
 
     def _scales(self) -> np.ndarray:
         calibrated = guard_for(self.combiner).active
@@ -175,18 +197,19 @@ class FittedFronts(TableEstimator):
 
     def _holding(self, id: int, ensemble: Ensemble) -> Self:
         model = copy(self)
+        ensemble, model._encoder = ensemble.compacted(self._encoder)
         model._ensembles, model.pick_, model._state = {id: ensemble}, id, None
         pairs = zip(ensemble.member_ids, ensemble.members, strict=True)
         known = {each.id: each for each in self._population}
         model._population = tuple(
             replace(known.get(key, Individual(key, twins)), twins=twins) for key, twins in pairs
         )
-        model._encoder = self._encoder.reading_only(self._table_columns(ensemble))
         model.population_ = self.population_.reindex(ensemble.member_ids)
         model.front_ = self.front_[self.front_.index.isin(ensemble.member_ids)]
         source = self.tradeoffs_ if id in self.tradeoffs_.index else self.population_
         model.tradeoffs_ = source.reindex(index=[id], columns=self.tradeoffs_.columns).assign(
-            n_parameters=sum(twin.n_parameters for twin in ensemble.models),
+            n_parameters=sum(twin.n_parameters for twin in ensemble.models)
+            + model._encoder.n_parameters(ensemble.columns),
             n_members=len(ensemble.members),
             n_twins=len(ensemble.members[0]),
             n_corrections=len(ensemble.corrections),
@@ -199,10 +222,6 @@ class FittedFronts(TableEstimator):
             setattr(model, name, pd.DataFrame())
         return model
 
-    def _table_columns(self, ensemble: Ensemble) -> list[int]:
-        source = self._encoder.source
-        return np.unique(source[ensemble.columns]).tolist() if len(source) else []
-
     def _no_pick_message(self) -> str:
         return (
             f"No ensemble meets the constraints ({', '.join(self.constraints_)}) while doing "
@@ -210,11 +229,14 @@ class FittedFronts(TableEstimator):
             "that breaks them, select it by its id."
         )
 
-    def _positions(self, table: Table) -> dict[int, int] | None:
-        needed = self._encoder.needed
+    def _positions(self, table: Table, encoder: Encoder) -> dict[int, int] | None:
+        needed = encoder.needed
         if self._state is None and not self._by_name(table) and table.shape[1] == len(needed):
             return {index: place for place, index in enumerate(needed)}  # just its own columns
-        return super()._positions(table)
+        return super()._positions(table, encoder)
 
-    def _outputs(self, X: np.ndarray) -> np.ndarray:
-        return self.ensemble_.outputs(X, self._target)
+    def _predictor(self) -> tuple[Encoder, Callable[[np.ndarray], np.ndarray]]:
+        if (pick := self.ensemble_) not in _COMPACTED:
+            _COMPACTED[pick] = pick.compacted(self._encoder)
+        ensemble, encoder = _COMPACTED[pick]
+        return encoder, partial(ensemble.outputs, target=self._target)

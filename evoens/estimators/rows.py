@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -17,7 +16,9 @@ from evoens.data.identities import IdentityWarning, identity_note, repeating_ide
 from evoens.data.splits import make_splits
 from evoens.estimators.fingerprint import digest
 from evoens.estimators.validation import Table, as_context, as_groups, column_names
-from evoens.inputs.dataset import Dataset, Fold
+from evoens.inputs.block import Cells
+from evoens.inputs.crossfitting import with_fitted_inputs
+from evoens.inputs.dataset import Dataset, Fold, Folds
 from evoens.objectives.candidate import ScoredRows
 from evoens.targets.base import Truth
 
@@ -75,32 +76,34 @@ class TrainingRows:
             given, kept, typed.rows(own), y[own], weights[own], context, leader, cells, former
         )
 
-    def folds(self, data: Dataset, cv: Any, seed: int) -> list[Fold]:
-        """Under a splitter, the first trains on all rows and tests none. Only its twins ship."""
+    def folds(self, data: Dataset, cv: Any, seed: int, n_threads: int) -> Folds:
         given, classify = self.given, data.target.n_classes > 0
         splits = make_splits(
             cv, given.table, given.y, given.groups, self.kept, classify, seed, self.leader
         )
-        data.context_group = context_groups(self.context)
         share = MAX_SCORED_ROWS / sum(len(test) for _, test in splits)
-        rng, folds = np.random.default_rng(0), []
-        for train, test in splits:
-            if share < 1:
-                test = np.sort(rng.choice(test, max(int(share * len(test)), 1), replace=False))
-            folds.append(Fold(data, train, test))
-        if not (self.former or cv is None or isinstance(cv, Integral)):
-            rows = np.arange(len(data.X), dtype=np.int32)
-            folds.insert(0, Fold(data, rows, rows[:0]))
-        return folds
+        rng, rows = np.random.default_rng(0), np.arange(len(data.X), dtype=np.int32)
+        if share < 1:
+            splits = [
+                (a, np.sort(rng.choice(b, max(int(share * len(b)), 1), replace=False)))
+                for a, b in splits
+            ]
+        refit = not (self.former or cv is None or isinstance(cv, Integral))
+        splits.insert(0 if refit else len(splits), (rows, rows[:0]))
+        together = self.leader if given.groups is None else given.groups[self.kept][self.leader]
+        data.lots = rng.permutation(together.max() + 1)[together]
+        data.context_group = context_groups(self.context)
+        trains = {index: train for index, (train, _) in enumerate(splits)}
+        data = with_fitted_inputs(data, Cells.of(self.table), trains, n_threads)
+        return Folds(tuple(Fold(data, *split, index) for index, split in enumerate(splits)))
 
-    def scored(self, folds: Sequence[Fold]) -> ScoredRows:
+    def scored(self, folds: Folds) -> ScoredRows:
         """The folds' test rows in the table's order. A splitter may repeat or skip some."""
-        data, rows = folds[0].data, np.sort(np.concatenate([fold.test for fold in folds]))
+        data, rows = folds.data, np.sort(np.concatenate([fold.test for fold in folds.all]))
         shares = (self.weights[rows] / self.weights[rows].sum()).astype(np.float32)
-        truth = Truth(data.y[rows], shares, data.target, refitted=not len(folds[0].test))
+        truth = Truth(data.y[rows], shares, data.target, refitted=folds.refitted)
         context = None if self.context is None else self.context.iloc[rows].reset_index(drop=True)
-        names = np.array(self.table.names, dtype=object)
-        return ScoredRows(truth, self.y[rows], self.weights[rows], context, names, data.source)
+        return ScoredRows(truth, self.y[rows], self.weights[rows], context, data.encoder)
 
 
 def context_groups(context: pd.DataFrame | None) -> np.ndarray | None:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from threading import Lock
 from typing import Any
 
 import numpy as np
 
-from evoens.inputs.survey import Bins, Survey
+from evoens.inputs.block import Block
+from evoens.inputs.encoder import Encoder
+from evoens.inputs.survey import Binned, Bins, Survey, sampled_rows
 from evoens.limits import LEAST_ROWS
 from evoens.targets.base import Target
 
@@ -31,6 +35,9 @@ class _Once:
         return _Once, (self._value,)  # a lock cannot go to another process
 
 
+SHARED, RESERVED = -1, -2  # an encoded column's owner, if that is no single fold
+
+
 @dataclass(eq=False)
 class Dataset:
     X: np.ndarray  # float32 (rows, encoded columns), C order
@@ -40,15 +47,51 @@ class Dataset:
     source: np.ndarray  # per encoded column, the table column it comes from
     context_group: np.ndarray | None = None  # codes, for cost shifts
     least_rows: int = LEAST_ROWS  # that a stored centre or residual may stand for
+    encoder: Encoder = field(default_factory=lambda: Encoder((), ()))
+    # A random number per row, the same for rows that must stay together.
+    lots: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    owners: dict[int, int] = field(default_factory=dict)  # of the columns that are not shared
 
     def __post_init__(self) -> None:
         self.X = np.ascontiguousarray(self.X, np.float32)
         self.link, self.goals = self.target.link, self.target.goals(self.y)
-        self._bins = _Once()
+        self._binned: dict[int, Binned] = {}
 
-    @property
-    def bins(self) -> Bins:
-        return self._bins.get(lambda: Bins.of(self.X))
+    def readable(self, fold: int = SHARED) -> np.ndarray:
+        """The encoded columns that a fold's members read, unless their genes say otherwise."""
+        others = [column for column, owner in self.owners.items() if owner != fold]
+        return np.delete(np.arange(self.X.shape[1], dtype=np.int32), others)
+
+    def bins(self, columns: np.ndarray) -> Bins:
+        if new := [column for column in columns.tolist() if column not in self._binned]:
+            sample, count = (
+                self.X.take(sampled_rows(len(self.X)), axis=0).take(new, axis=1),
+                len(self.readable()),
+            )
+            self._binned |= {
+                at: Binned.of(cells, count) for at, cells in zip(new, sample.T.copy(), strict=True)
+            }
+        return Bins.of([self._binned[column] for column in columns.tolist()])
+
+    def plus(self, fitted: Sequence[Fitted]) -> Dataset:
+        """With more encoded columns."""
+        if not fitted:
+            return self
+        encoder = self.encoder.plus(each.block for each in fitted)
+        owners = self.owners | dict(
+            enumerate(chain(*(each.folds for each in fitted)), self.encoder.width)
+        )
+        X = np.hstack([self.X, *(each.values for each in fitted)])
+        wider = replace(self, X=X, source=encoder.source, encoder=encoder, owners=owners)
+        wider._binned = self._binned
+        return wider
+
+
+@dataclass(frozen=True)
+class Fitted:
+    block: Block
+    values: np.ndarray  # for the rows of the training table, (rows, width)
+    folds: list[int]  # per column, its owner
 
 
 @dataclass(eq=False)
@@ -58,6 +101,11 @@ class Fold:
     data: Dataset
     train: np.ndarray  # int32
     test: np.ndarray
+    index: int = SHARED  # under which it owns columns
+    constructed: tuple[
+        tuple[int, ...], ...
+    ] = ()  # the columns of each input that genes can ask for
+    earlier: Survey | None = None  # from before those were added
 
     def __post_init__(self) -> None:
         self._survey = _Once()
@@ -67,9 +115,28 @@ class Fold:
         rows = np.arange(len(data.X), dtype=np.int32)
         return cls(data, rows, rows)
 
+    @cached_property
+    def columns(self) -> np.ndarray:
+        return self.data.readable(self.index)
+
     @property
     def survey(self) -> Survey:
-        return self._survey.get(lambda: Survey.of(self.data.bins, self.data.goals, self.train))
+        return self._survey.get(self._surveyed)
+
+    def _surveyed(self) -> Survey:
+        def of(columns: np.ndarray) -> Survey:
+            return Survey.of(data.bins(columns), columns, data.X.shape[1], data.goals, self.train)
+
+        data = self.data
+        plain = self.earlier or of(self.columns)
+        if not self.constructed:
+            return plain
+        # Apart, or constructed inputs would take the relevance of columns that others must read.
+        new, best = (
+            np.concatenate(self.constructed),
+            np.argsort(-plain.relevance[self.columns], kind="stable")[:8],
+        )
+        return plain.joined(of(np.union1d(self.columns[best], new)), new)
 
     @cached_property
     def baseline(self) -> np.ndarray:
@@ -78,3 +145,30 @@ class Fold:
         weight = data.weight[self.train]
         mean = np.einsum("r,rk->k", weight, data.goals[self.train], dtype=float)
         return data.target.baseline(mean / (weight.sum(dtype=float) or 1))
+
+
+@dataclass(frozen=True)
+class Folds:
+    """A run's folds, and one more that trains on all rows and tests none.
+
+    Under a splitter that one comes first, and every member's twin on it is the one that ships.
+    Otherwise it comes last, and only students train on it.
+    """
+
+    all: tuple[Fold, ...]
+
+    @property
+    def data(self) -> Dataset:
+        return self.all[0].data
+
+    @property
+    def refitted(self) -> bool:
+        return not len(self.all[0].test)
+
+    @property
+    def whole(self) -> Fold:
+        return self.all[0 if self.refitted else -1]
+
+    @property
+    def of_members(self) -> tuple[Fold, ...]:
+        return self.all if self.refitted else self.all[:-1]

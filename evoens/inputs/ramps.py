@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,13 +23,13 @@ class Inputs:
     cut_source: np.ndarray  # int32: positions in `columns`
     cut_centre: np.ndarray
     cut_slope: np.ndarray
-    cut_rank: np.ndarray  # the cut's place in its fold's survey
+    cut_bin: np.ndarray  # with its column, it names the cut in any network
 
     def __post_init__(self) -> None:
         columns, sources = self.columns, self.cut_source
         in_order = len(columns) > 0 and columns[0] >= 0 and (columns[1:] > columns[:-1]).all()
         in_range = ((sources >= 0) & (sources < len(columns))).all()
-        lengths = {len(a) for a in (sources, self.cut_centre, self.cut_slope, self.cut_rank)}
+        lengths = {len(a) for a in (sources, self.cut_centre, self.cut_slope, self.cut_bin)}
         typed = all(a.dtype == np.int32 and a.ndim == 1 for a in (columns, sources))
         if not (typed and in_order and in_range and len(lengths) == 1):
             raise ValueError("A network's inputs do not fit together.")
@@ -56,19 +56,21 @@ class Inputs:
         below, above = (np.maximum(softness * side, least) for side in (below, above))
         position = np.searchsorted(columns, column).astype(np.int32)
         centre, slope = np.array([edge + (above - below) / 2, 2 / (above + below)], np.float32)
-        return cls(columns, position, centre, slope, rank.astype(np.int32))
+        return cls(columns, position, centre, slope, survey.cut_bin[rank].astype(np.int32))
 
     def __len__(self) -> int:
         return len(self.columns) + len(self.cut_source)
 
     @property
     def keys(self) -> np.ndarray:
-        """Numbers that name the same input in any two networks of one fold."""
-        return np.concatenate([self.columns, -1 - self.cut_rank])
+        """Numbers that name the same input in any two networks."""
+        return np.concatenate(
+            [self.columns, -1 - 256 * self.columns[self.cut_source] - self.cut_bin]
+        )
 
     def shared_with(self, other: Inputs) -> tuple[np.ndarray, np.ndarray]:
         """The positions of the common inputs, here and in `other`."""
-        return np.intersect1d(self.keys, other.keys, assume_unique=True, return_indices=True)[1:]
+        return np.intersect1d(self.keys, other.keys, return_indices=True)[1:]
 
     def starting_gains(self, focus: float, fold: Fold) -> np.ndarray:
         """Log gains under which the inputs' squares sum to about 1, shared out by relevance."""
@@ -86,6 +88,16 @@ class Inputs:
             return read
         ramps = np.clip((read[:, self.cut_source] - self.cut_centre) * self.cut_slope, -1, 1)
         return np.hstack([read, ramps])
+
+    def moved(self, position: np.ndarray) -> Inputs:
+        return replace(self, columns=position[self.columns])
+
+    def keeping(self, kept: np.ndarray) -> Inputs:
+        """Those that the mask marks. It must mark the column of each ramp that it marks."""
+        plain, ramps = np.split(kept, [len(self.columns)])
+        source = (np.cumsum(plain, dtype=np.int32) - np.int32(1))[self.cut_source[ramps]]
+        cuts = (each[ramps] for each in (self.cut_centre, self.cut_slope, self.cut_bin))
+        return Inputs(self.columns[plain], source, *cuts)
 
     def export(self, encoded: Encoded) -> Tensor:
         values = encoded(self.columns)

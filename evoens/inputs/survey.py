@@ -2,51 +2,67 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from evoens.kernels.splits import DEPTH, boost_once
+from evoens.kernels.splits import DEPTH, boost_once, find_bins
 
 MAX_BINS, MAX_ROWS, ROUNDS, ROWS_PER_ROUND = 255, 30_000, 56, 8192
 _CELLS_PER_ROUND = 1_000_000  # wide tables get fewer rows and bins
 
 
+class Binned(NamedTuple):
+    """A sample of one encoded column, binned without regard to the target."""
+
+    codes: np.ndarray  # uint8
+    edges: np.ndarray  # above each bin but the last
+    gaps: np.ndarray  # the distance between the values around each edge
+    extremes: np.ndarray
+
+    @classmethod
+    def of(cls, column: np.ndarray, n_columns: int) -> Binned:
+        half = int(np.clip(40_000 // n_columns, 16, MAX_BINS)) // 2
+        ordered = np.sort(column)
+        ends = np.flatnonzero(ordered[1:] != ordered[:-1])  # of each run of equal values
+        if len(ends) > 2 * half:  # half of the edges by rows, half by distinct values
+            shares = (np.arange(half) + 0.5) / half
+            by_rows = np.searchsorted(ends + 1, shares * len(column))
+            chosen = np.union1d(by_rows, (shares * len(ends)).astype(int))
+            ends = ends[chosen[chosen < len(ends)]]
+        gaps, codes = ordered[ends + 1] - ordered[ends], np.empty(len(column), np.uint8)
+        find_bins(codes, column, ordered[ends])
+        return cls(codes, ordered[ends] + gaps / 2, gaps, ordered[[0, -1]])
+
+
+def sampled_rows(n_rows: int) -> np.ndarray:
+    if n_rows <= MAX_ROWS:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, MAX_ROWS, replace=False))
+
+
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """A sample of the encoded rows, binned without regard to the target."""
+    """Some columns side by side."""
 
-    rows: np.ndarray
     codes: np.ndarray  # uint8 (rows, columns)
-    edges: np.ndarray  # (columns, MAX_BINS): the edge above each bin
-    gaps: np.ndarray  # (columns, MAX_BINS): the distance between the values around each edge
+    edges: np.ndarray  # (columns, MAX_BINS)
+    gaps: np.ndarray
     counts: np.ndarray  # bins per column
     ranges: np.ndarray  # (2, columns)
 
     @classmethod
-    def of(cls, X: np.ndarray) -> Bins:
-        rows = np.arange(len(X))
-        if len(X) > MAX_ROWS:
-            rows = np.sort(np.random.default_rng(0).choice(len(X), MAX_ROWS, replace=False))
-        n_columns = X.shape[1]
-        half = int(np.clip(40_000 // n_columns, 16, MAX_BINS)) // 2
-        codes = np.empty((n_columns, len(rows)), np.uint8)
-        edges, gaps = np.zeros((2, n_columns, MAX_BINS), np.float32)
-        counts, ranges = np.empty(n_columns, np.int64), np.empty((2, n_columns), np.float32)
-        for index in range(n_columns):
-            column = X[rows, index]
-            values, frequency = np.unique(column, return_counts=True)
-            below = np.arange(len(values) - 1)
-            if len(below) > 2 * half:  # half of the edges by rows, half by distinct values
-                shares = (np.arange(half) + 0.5) / half
-                by_rows = np.searchsorted(np.cumsum(frequency), shares * len(rows))
-                below = np.union1d(by_rows, (shares * len(below)).astype(int))
-                below = below[below < len(values) - 1]
-            gaps[index, : len(below)] = values[below + 1] - values[below]
-            edges[index, : len(below)] = values[below] + gaps[index, : len(below)] / 2
-            codes[index] = np.searchsorted(values[below], column)
-            counts[index], ranges[:, index] = len(below) + 1, (values[0], values[-1])
-        return cls(rows, np.ascontiguousarray(codes.T), edges, gaps, counts, ranges)
+    def of(cls, columns: Sequence[Binned]) -> Bins:
+        codes, own_edges, own_gaps, extremes = zip(*columns, strict=True)
+        counts, (edges, gaps) = (
+            np.array(list(map(len, own_edges))),
+            np.zeros((2, len(columns), MAX_BINS), np.float32),
+        )
+        filled = np.arange(MAX_BINS) < counts[:, None]
+        edges[filled], gaps[filled] = np.concatenate(own_edges), np.concatenate(own_gaps)
+        return cls(np.array(codes).T.copy(), edges, gaps, counts + 1, np.array(extremes).T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,17 +71,20 @@ class Survey:
 
     relevance: np.ndarray  # at most 1
     cut_column: np.ndarray
+    cut_bin: np.ndarray
     cut_edge: np.ndarray
     cut_gap: np.ndarray
     ranges: np.ndarray
 
     @classmethod
-    def of(cls, bins: Bins, targets: np.ndarray, rows: np.ndarray) -> Survey:
-        """Reads the targets of `rows` only."""
-        rng = np.random.default_rng(0)
-        mine = np.flatnonzero(np.isin(bins.rows, rows, kind="table"))
-        residuals = np.zeros((len(bins.rows), targets.shape[1]), np.float32)
-        residuals[mine] = targets[bins.rows[mine]]
+    def of(
+        cls, bins: Bins, columns: np.ndarray, width: int, targets: np.ndarray, rows: np.ndarray
+    ) -> Survey:
+        """Of these among `width` encoded columns. It reads the targets of `rows` only."""
+        rng, sample = np.random.default_rng(0), sampled_rows(len(targets))
+        mine = np.flatnonzero(np.isin(sample, rows, kind="table"))
+        residuals = np.zeros((len(sample), targets.shape[1]), np.float32)
+        residuals[mine] = targets[sample[mine]]
         gains = np.zeros(bins.edges.shape)
         shape = (2 ** (DEPTH - 1), len(gains), bins.counts.max(), 2)
         histogram = np.zeros(shape, np.float32)
@@ -83,4 +102,25 @@ class Survey:
         rank = np.argsort(-gains[column, position], kind="stable")
         column, position = column[rank], position[rank]
         edge, gap = bins.edges[column, position], bins.gaps[column, position]
-        return cls(relevance, column, edge, gap, bins.ranges)
+        spread = np.zeros((3, width), np.float32)
+        spread[:, columns] = relevance, *bins.ranges
+        return cls(spread[0], columns[column], position, edge, gap, spread[1:])
+
+    def joined(self, other: Survey, columns: np.ndarray) -> Survey:
+        """With what a wider survey says of some new columns, whose cuts take every other place."""
+        relevance, ranges = other.relevance.copy(), other.ranges.copy()
+        relevance[: len(self.relevance)], ranges[:, : len(self.relevance)] = (
+            self.relevance,
+            self.ranges,
+        )
+        relevance[columns] = np.maximum(other.relevance[columns], 0.05)
+        ranges[:, columns] = other.ranges[:, columns]
+        new = np.flatnonzero(np.isin(other.cut_column, columns))
+        order = np.argsort(
+            np.r_[np.arange(len(new)), np.arange(len(self.cut_column))], kind="stable"
+        )
+        names = ("cut_column", "cut_bin", "cut_edge", "cut_gap")
+        cuts = {
+            name: np.r_[getattr(other, name)[new], getattr(self, name)][order] for name in names
+        }
+        return Survey(relevance, **cuts, ranges=ranges)

@@ -76,3 +76,14 @@ def boost_once(
         share = SHRINKAGE / (sums[node[i], 1] + sums[node[i], 3] + SMOOTHING)
         for k in range(residuals.shape[1]):
             residuals[order[i], k] -= share * leaves[node[i], k]
+
+
+@kernel
+def find_bins(codes: np.ndarray, values: np.ndarray, tops: np.ndarray) -> None:
+    """Count the ascending `tops` that lie below each value, by bisection without branches."""
+    for row in range(len(values)):
+        low, size = 0, len(tops) + 1
+        while size > 1:
+            low += (tops[low + size // 2 - 1] < values[row]) * (size // 2)
+            size -= size // 2
+        codes[row] = low

@@ -40,6 +40,10 @@ class Model(ABC):
     def outputs(self, X: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """A new float32 (outputs, rows) array of logits or standard scores for X[rows]."""
 
+    def moved(self, position: np.ndarray) -> Self:
+        """For an encoder in which column i is position[i]. Without it, points keep every column."""
+        raise NotImplementedError
+
     def export(self, encoded: Encoded) -> Tensor:
         """Its outputs, (rows, outputs), in an ONNX graph."""
         raise ValueError(

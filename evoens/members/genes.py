@@ -19,6 +19,7 @@ class MemberGenes:
     _: KW_ONLY
     excluded: tuple[int, ...] = ()  # the input mask: table columns that are never read
     max_columns: int | None = None  # read only this many, the most relevant
+    constructed: tuple[int, ...] = ()  # places among its fold's formulas and crosses
     class_weights: tuple[float, ...] = ()
     # (context groups, classes): extra reward for a class; in regression, a shift of the target
     cost_shifts: tuple[tuple[float, ...], ...] = ()
@@ -31,14 +32,21 @@ class MemberGenes:
 
     def columns(self, fold: Fold) -> np.ndarray:
         """The encoded columns to read, ascending."""
-        source = fold.data.source
-        allowed = np.ones(len(source), bool)
-        if self.excluded and not (banned := np.isin(source, self.excluded)).all():
-            allowed = ~banned
+        columns, data = fold.columns, fold.data
+        allowed = np.ones(data.source.max() + 1, bool)  # table columns
+        if not np.isin(data.source[columns], self.excluded).all():
+            allowed[[each for each in self.excluded if each < len(allowed)]] = False
         if self.max_columns is not None:
-            worth = np.bincount(source, (fold.survey.relevance + 1e-12) * allowed)
-            allowed &= np.isin(source, np.argsort(-worth, kind="stable")[: self.max_columns])
-        return np.flatnonzero(allowed).astype(np.int32)
+            worth = np.bincount(
+                data.source[columns], fold.survey.relevance[columns] + 1e-12, len(allowed)
+            )
+            allowed[np.argsort(-worth * allowed, kind="stable")[self.max_columns :]] = False
+        asked = (fold.constructed[at] for at in self.constructed if at < len(fold.constructed))
+        columns = np.unique(np.concatenate([columns, *asked])).astype(np.int32)
+        read = allowed[data.source]
+        for derived, parents in data.encoder.parents.items():
+            read[derived] = read[list(parents)].all()
+        return columns[read[columns]] if read[columns].any() else columns[:1]
 
     def examples(self, data: Dataset) -> Examples:
         """The goals and row weights to train on."""

@@ -90,7 +90,7 @@ def equalized_odds_gap(column: str | None = None, name: str = "equalized_odds_ga
 
 
 def _feature_price(prices: dict[str, float], c: Candidate) -> float:
-    if unknown := prices.keys() - set(c.rows.column_names):
+    if unknown := prices.keys() - set(c.rows.encoder.names):
         raise ValueError(f"The table has no column {sorted(unknown)[0]!r}.")
     return sum(prices.get(feature, 0.0) for feature in c.features)
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoens.inputs.encoder import Encoder
 from evoens.members.family import Model
 from evoens.names import unknown_name
 from evoens.targets.base import Target, Truth
@@ -22,7 +23,7 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class ScoredRows:
     """The rows that candidates are scored on, each predicted by a network that did not see it."""
 
@@ -30,8 +31,7 @@ class ScoredRows:
     y_true: np.ndarray
     sample_weight: np.ndarray
     context: pd.DataFrame | None
-    column_names: np.ndarray  # object
-    source: np.ndarray  # per encoded column, its table column
+    encoder: Encoder
 
     def groups(self, column: str | None = None) -> np.ndarray:
         """Codes for one context column, or for all of them together."""
@@ -86,9 +86,14 @@ class Candidate:
     def target(self) -> Any:
         return self.rows.truth.target
 
-    @property
+    @cached_property
     def n_parameters(self) -> int:
-        return sum(model.n_parameters for model in self.models)
+        own = sum(model.n_parameters for model in self.models)
+        return own + self.rows.encoder.n_parameters(self._columns)
+
+    @cached_property
+    def _columns(self) -> np.ndarray:
+        return np.concatenate([model.columns for model in self.models])
 
     @property
     def regularization(self) -> float:
@@ -125,8 +130,8 @@ class Candidate:
     def features(self) -> tuple[str, ...]:
         """The names of the table columns that it reads."""
         self.asked.add(Aspect.COLUMNS)
-        columns = np.concatenate([model.columns for model in self.models])
-        return tuple(self.rows.column_names[np.unique(self.rows.source[columns])])
+        encoder = self.rows.encoder
+        return tuple(encoder.names[index] for index in encoder.table_columns(self._columns))
 
     @cached_property
     def context(self) -> pd.DataFrame | None:

@@ -28,7 +28,7 @@ class Sensitivity:
     @classmethod
     def of(cls, objectives: Iterable[Objective], named: set[str], rows: ScoredRows) -> Sensitivity:
         """Only the `named` objectives count."""
-        target, source = rows.truth.target, rows.source
+        target, source = rows.truth.target, rows.encoder.source
         outputs = np.random.default_rng(0).standard_normal(
             target.goals(rows.truth.y).T.shape, np.float32
         )
@@ -39,14 +39,14 @@ class Sensitivity:
             return Candidate(rows, outputs, population, [model], 0)
 
         asked: set[Aspect] = set()
-        costs, in_use = np.zeros(source.max() + 1), np.unique(source)
+        costs, in_use = np.zeros(len(rows.encoder.names)), np.unique(source)
         for objective in objectives:
             objective(candidate := made_up(np.arange(len(source))))
             if objective.name not in named or objective.networks_only:
                 continue
             asked |= candidate.asked
             if Aspect.COLUMNS in candidate.asked and len(in_use) <= _MOST_PRICED_COLUMNS:
-                alone = [objective(made_up(np.flatnonzero(source == each))) for each in in_use]
+                alone = [objective(made_up(np.flatnonzero(source == each)[:1])) for each in in_use]
                 costs[in_use] += rankdata(np.nan_to_num(alone) * (1 - 2 * objective.maximize))
         groups = bool(asked - {Aspect.COLUMNS}) and rows.context is not None
         return cls(

@@ -49,7 +49,9 @@ def plot_network(model: Any, id: int | None = None, *, ax: Axes | None = None) -
         ax.add_collection(LineCollection(lines, colors=colours, lw=0.1 + 2 * size**2, alpha=0.7))
     for layer, level in enumerate(levels):
         ax.scatter(np.full(len(level), layer), level, 50, "white", edgecolors=INK, zorder=3)
-    inputs = model._encoder.input_names[network.columns[shown[0]]]
+    inputs = np.array(model._encoder.input_names or ["(no column varies)"], object)[
+        network.columns[shown[0]]
+    ]
     outputs = getattr(model, "classes_", np.array(["value"]))[-network.n_outputs :][shown[-1]]
     ax.set_yticks(levels[0], map(plain, inputs), fontsize=SMALL)
     for level, name in zip(levels[-1], outputs, strict=True):

@@ -99,7 +99,9 @@ class Writer:
             return {"again": self._seen[id(value)][0]}
         if not is_storable(type(value)):
             raise TypeError(f"Cannot save a {type(value).__name__} without pickle.")
-        if not isinstance(value, BaseEstimator):
+        if hasattr(value, "to_stored"):
+            state = value.to_stored()
+        elif not isinstance(value, BaseEstimator):
             state = {field.name: getattr(value, field.name) for field in fields(value)}
         else:
             state = _without_code(value.get_params(deep=False))
@@ -193,9 +195,8 @@ class Reader:
         decode = self._without_repeats if name.endswith("Genes") else self.decode
         state = dict(zip(keys, decode(values), strict=True))
         fitted = {key: state.pop(key) for key in keys if _is_fitted_name(key)}
-        built = (self._former.get(name) or stored_class(name))(**state)
+        kind = self._former.get(name) or stored_class(name)
+        built = getattr(kind, "from_stored", kind)(**state)
         vars(built).update(fitted)
-        if hasattr(built, "check_shapes"):
-            built.check_shapes()
         self._objects.append(built)
         return built

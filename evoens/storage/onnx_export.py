@@ -3,11 +3,8 @@
 from os import PathLike
 from typing import Any
 
-import numpy as np
-
 from evoens import __version__
 from evoens.files import replacing
-from evoens.inputs.onnx_encoding import encode
 from evoens.onnx_graph import Graph
 
 
@@ -21,11 +18,11 @@ def export_onnx(model: Any, path: str | PathLike[str]) -> None:
         raise ValueError(
             f"Only fitted evoens ensembles can be exported, not {type(model).__name__}."
         )
-    ensemble, encoder, target = model.ensemble_, model._encoder, model._target
-    if not len(encoder.source):
+    (ensemble, encoder), target = model.ensemble_.compacted(model._encoder), model._target
+    if not encoder.width:
         raise ValueError("No column of the training table varied, so there is no input to export.")
     graph = Graph(encoder.names)
-    encoded = encode(graph, encoder, np.unique(encoder.source[ensemble.columns]))
+    encoded = encoder.export(graph)
     metadata = target.export(ensemble.export(encoded, target))
     proto = graph.to_model(producer_name="evoens", producer_version=__version__)
     graph.onnx.helper.set_model_props(proto, metadata)

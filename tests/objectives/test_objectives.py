@@ -11,6 +11,8 @@ from sklearn import metrics
 from sklearn.exceptions import NotFittedError
 
 from evoens import EvoEnsembleClassifier, Objective, load
+from evoens.data.frames import TypedTable
+from evoens.inputs.choosing import fit_encoder
 from evoens.objectives import ObjectiveError, feature_price, misclassification_cost, parity_gap
 from evoens.objectives.candidate import Candidate, Population, ScoredRows
 from evoens.objectives.conditions import parse_conditions
@@ -28,8 +30,12 @@ def candidate(y, outputs, classify=True, weight=None, context=None, others=()):
     weight = np.ones(len(y)) if weight is None else weight
     target = fit_target(y, classify, weight)
     truth = Truth(target.encode(y), (weight / weight.sum()).astype(np.float32), target)
-    names, context = np.array(["a", "b", "c"], object), context and pd.DataFrame(context)
-    rows = ScoredRows(truth, y, weight, context, names, np.array([0, 1, 2, 2]))
+    table = pd.DataFrame({"a": [0.0, 1, 2], "b": [0.0, 1, 2], "c": [0, 1, np.nan]})
+    encoder, context = (
+        fit_encoder(TypedTable(table, (*"abc",)), 5, False, []),
+        context and pd.DataFrame(context),
+    )
+    rows = ScoredRows(truth, y, weight, context, encoder)
     peers = Population([outputs, *others], target)
     model = SimpleNamespace(n_parameters=10, regularization=1.0, columns=np.array([0, 2, 3]))
     return Candidate(rows, outputs, peers, [model], 0)
@@ -236,7 +242,10 @@ def test_every_point_holds_and_needs_only_its_own(model, tmp_path):
     assert model.tradeoffs_["n_features"].min() < 3
     for id, row in pd.concat([model.tradeoffs_, model.front_]).iterrows():
         point = model.select(id)
-        assert point.members_of()["n_parameters"].sum() == row["n_parameters"]
+        assert (
+            point.members_of()["n_parameters"].sum() + 4 * len({"pay", "age"} & {*point.features_})
+            == row["n_parameters"]
+        )
         assert len(point.features_) == row["n_features"]
         own, expected = X[list(point.features_)], point.predict_proba(X)
         point.save(tmp_path / "point")

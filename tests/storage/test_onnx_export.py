@@ -12,8 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 from evoens import EvoEnsembleClassifier, EvoEnsembleRegressor, load
 from evoens.data.frames import TypedTable
-from evoens.inputs.encoder import Encoder
-from evoens.inputs.onnx_encoding import encode
+from evoens.inputs.choosing import fit_encoder
 from evoens.onnx_graph import Graph
 from evoens.storage.onnx_export import export_onnx
 from tests.support.models import villages
@@ -104,10 +103,10 @@ def test_dates_are_encoded_as_by_pandas(dates):
     edges = ["1900-02-28 23:59:59", "2000-02-29 00:00:00", "1969-12-31 23:59:59", None]
     dates = np.array([*edges, *dates], "datetime64[s]")
     table = pd.DataFrame({"when": dates})
-    encoder, graph = Encoder.fit(TypedTable(table, ("when",)), False, []), Graph(["when"])
+    encoder, graph = fit_encoder(TypedTable(table, ("when",)), 5, True, []), Graph(["when"])
     graph.output(
         "encoded",
-        encode(graph, encoder, np.array([0]))(np.arange(len(encoder.source))),
+        encoder.export(graph)(np.arange(len(encoder.source))),
         len(encoder.source),
     )
     seconds = (dates - np.datetime64(0, "s")) / np.timedelta64(1, "s")

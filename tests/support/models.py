@@ -68,6 +68,8 @@ def individual(id, family, widths, fold):
 
 def assert_same_run(first, second, X):
     np.testing.assert_array_equal(first.member_predictions(X), second.member_predictions(X))
-    np.testing.assert_array_equal(first._raw_outputs(X), second._raw_outputs(X))
+    np.testing.assert_array_equal(
+        first._in_chunks(X, np.transpose), second._in_chunks(X, np.transpose)
+    )
     pd.testing.assert_frame_equal(first.tradeoffs_, second.tradeoffs_, check_exact=True)
     pd.testing.assert_frame_equal(first.trace_, second.trace_, check_exact=True)

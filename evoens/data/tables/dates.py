@@ -1,6 +1,7 @@
 """Dates in ISO form, with month names, or with day and month in either order."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,8 @@ def find_day_first(cells: Cells, usual: bool | None = None) -> bool | None:
     """
     if not cells.is_text:
         return None
-    first, mark, second, _ = pc.extract_regex(cells.filled(), _YEAR_LAST).flatten()
+    distinct = replace(cells, values=(encoded := cells.values.dictionary_encode()).dictionary)
+    first, mark, second, _ = pc.extract_regex(distinct.filled(), _YEAR_LAST).flatten()
     first, second = (part.cast(pa.int8()).fill_null(0).to_numpy() for part in (first, second))
     if (first == second).all():
         return None
@@ -50,7 +52,7 @@ def find_day_first(cells: Cells, usual: bool | None = None) -> bool | None:
         return True
     if usual is None:
         cells.refuse(
-            first != second,
+            np.append(first != second, False)[encoded.indices.fill_null(-1).to_numpy()],
             "could have its day or its month first. Set the option day_first to true or false.",
         )
     return usual
@@ -76,8 +78,8 @@ def to_dates(cells: Cells, day_first: bool | None) -> pd.Series:
         return dates.dt.tz_localize(None)
     if is_typed_date(cells):
         return cells.values.cast(pa.timestamp("us"), safe=False).to_pandas()
-    text = cells.filled()
-    written = pc.if_else(is_date(text), text, None).to_pandas()
+    encoded = cells.filled().dictionary_encode()  # each distinct text is parsed once
+    written = pc.if_else(is_date(encoded.dictionary), encoded.dictionary, None).to_pandas()
     written = written.str.replace(_YEAR_LAST, lambda date: _year_first(date, day_first), regex=True)
     dates = pd.to_datetime(written, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
     # The lenient parser would read 2024-13-01 as 13 January, so it never sees such a month.
@@ -86,8 +88,9 @@ def to_dates(cells: Cells, day_first: bool | None) -> pd.Series:
     if len(rest):
         others = pd.to_datetime(rest, format="mixed", errors="coerce", utc=True)
         dates = dates.fillna(others.dt.as_unit("us"))
+    dates = pd.Series(dates.array.take(encoded.indices.fill_null(-1).to_numpy(), allow_fill=True))
     cells.refuse(
-        dates.isna().to_numpy() & as_mask(text.is_valid()),
+        dates.isna().to_numpy() & as_mask(encoded.is_valid()),
         "is not a date written like the others in this column of dates. "
         "Write it as 2024-01-31, or list its text under the option missing.",
     )

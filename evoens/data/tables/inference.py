@@ -1,5 +1,6 @@
 """Deciding what a column of a training table holds."""
 
+import re
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from evoens.data.tables.labels import find_categories, to_booleans, to_categorie
 from evoens.data.tables.names import fold, listing
 from evoens.data.tables.numbers import finite, is_number, plain_numbers, split_units, to_numbers
 from evoens.data.tables.schema import Column
+from evoens.data.tables.wording import holds_measures, shapes_of
 
 FEW_LABELS = 20
 Role = Literal["feature", "target", "classes", "values"]  # the last two: a target of a known task
@@ -100,6 +102,9 @@ def infer_column(
         return as_categories(cells, notes)
     unit = units.filter(numeric).to_pandas().mode()[0]
     regular = numeric & as_mask(pc.equal(units, unit))
+    if not is_target and _holds_measures(text, unit):
+        notes.append(f"Column {name!r} mixes units or labels with numbers. Both are read.")
+        return as_categories(cells, notes, exact=True)
     if _holds_labels(sample, regular, bool(unit), is_target):
         notes.append(
             f"Column {name!r} mixes digits and text ({listing(sample.unique().to_pylist(), 4)}) "
@@ -147,6 +152,21 @@ def _one_number(cells: Cells, values: np.ndarray, are_labels: bool) -> list[str]
     labels = text.filter(matches(text, pattern)).to_pandas()
     merging = labels[(numbers := labels.astype(float)).duplicated(keep=False)]
     return merging[numbers == numbers[merging.index[0]]].tolist() if len(merging) else []
+
+
+def _holds_measures(text: pa.Array, unit: str) -> bool:
+    """Whether many numbers stand beside other units or recurring words, which are no slips."""
+    digits, units = split_units(distinct := text.unique())
+    odd = distinct.filter(~(is_number(digits) & as_mask(pc.is_in(units, pa.array([unit, ""])))))
+    if (
+        not len(odd)
+        or len(distinct) - len(odd) <= FEW_LABELS
+        or not holds_measures(distinct.to_pylist())
+    ):
+        return False
+    shapes = pd.Series(shapes_of(text.filter(pc.is_in(text, odd)).to_pylist())).value_counts()
+    has_words = bool(re.search(r"[^\W\d]", unit))
+    return has_words or shapes[shapes >= 5].sum() > 0.8 * shapes.sum()
 
 
 def _holds_labels(text: pa.Array, regular: np.ndarray, has_unit: bool, is_target: bool) -> bool:

@@ -63,7 +63,7 @@ def split_units(text: pa.Array) -> tuple[pa.Array, pa.Array]:
     return digits, pc.binary_join_element_wise(before, after, "")
 
 
-def _parse(digits: pa.Array, decimal: str) -> np.ndarray:
+def parse_digits(digits: pa.Array, decimal: str) -> np.ndarray:
     valid = pc.if_else(matches(digits, _grammar(decimal)), digits, None)
     bare = pc.replace_substring_regex(valid, "[, ']" if decimal == "." else "[. ']", "")
     return pc.replace_substring(bare, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -107,9 +107,9 @@ def _written_numbers(cells: Cells, decimal: str | None, unit: str, lenient: bool
     # A bare 0.05 in a column of percentages could be 5% or 0.05%.
     allowed = [unit] if unit == "%" else [unit, ""]
     digits = pc.if_else(pc.is_in(units, pa.array(allowed)), digits, None)
-    values = _parse(digits, decimal or ".")
+    values = parse_digits(digits, decimal or ".")
     if decimal is None:
-        with_comma = _parse(digits, ",")
+        with_comma = parse_digits(digits, ",")
         point_failures, comma_failures = np.isnan(values).sum(), np.isnan(with_comma).sum()
         if comma_failures < point_failures:
             values = with_comma

@@ -47,12 +47,21 @@ class Schema:
 
     def to_dict(self) -> dict[str, Any]:
         """Values that `json.dumps` takes."""
-        return asdict(self)
+        plain = asdict(Column("", "text"))
+        columns = [
+            {
+                key: value
+                for key, value in asdict(column).items()
+                if key in ("name", "kind") or value != plain[key]
+            }
+            for column in self.columns
+        ]
+        return asdict(replace(self, columns=())) | {"columns": columns}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Schema":
         columns = tuple(
-            Column(**{**column, "categories": tuple(column["categories"])})
+            Column(**{**column, "categories": tuple(column.get("categories", ()))})
             for column in values["columns"]
         )
         lists = {key: tuple(values.get(key, ())) for key in ("missing", "aside")}

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from evoens.data.tables.schema import Column
+from evoens.data.tables.wording import holds_measures, is_free_text
 
 ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|rowid)|.*[a-z](ID|Id)")
 # A saved pandas or R index has no name of its own.
@@ -32,8 +33,11 @@ def reason_to_drop(column: Column, values: pd.Series, header: bool, notes: list[
         return None
     named_id = bool(ID_NAME.fullmatch(column.name))
     if column.kind == "category":
-        if named_id or len(values) >= _MANY_ROWS:
-            return "row id" if named_id else "row id or free text: hardly any value repeats"
+        if named_id:
+            return "row id"
+        labels = values.dropna().unique().astype(str).tolist()
+        if len(values) >= _MANY_ROWS and not (is_free_text(labels) or holds_measures(labels)):
+            return "row id: hardly any value repeats"
     elif column.kind == "number" and (values % 1 == 0).all():
         counts_rows = values.min() in (0, 1) and (np.diff(np.sort(values)) == 1).all()
         is_index = header and _INDEX_NAME.fullmatch(column.name)

@@ -4,7 +4,8 @@ from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import ClassVar, Self
+from math import prod
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -91,7 +92,7 @@ class Network(Model):
     def n_parameters(self) -> int:
         masks = self.connected
         weights = sum(map(np.count_nonzero, masks) if masks else map(np.size, self.layers))
-        return int(weights) + len(self.log_gains) + 2 * len(self.inputs.cut_source)
+        return int(weights + np.count_nonzero(self.log_gains)) + 2 * len(self.inputs.cut_source)
 
     @cached_property
     def wiring(self) -> Wiring:
@@ -150,6 +151,35 @@ class Network(Model):
         if self.connected:
             factors[0, sizes[0] :] *= np.concatenate(self.connected, axis=None)
         return factors
+
+    def moved(self, position: np.ndarray) -> Self:
+        return replace(self, inputs=self.inputs.moved(position))
+
+    def to_stored(self) -> dict[str, Any]:
+        """A deleted connection takes one bit, and gains that are all 1 take nothing."""
+        state = self.__getstate__() | ({} if self.log_gains.any() else {"log_gains": None})
+        if masks := self.connected:
+            state["layers"] = tuple(
+                layer[mask] for layer, mask in zip(self.layers, masks, strict=True)
+            )
+            state["connected"] = tuple((np.packbits(mask), mask.shape) for mask in masks)
+        return state
+
+    @classmethod
+    def from_stored(
+        cls, genes: Genes, inputs: Inputs, log_gains: Any, layers: Any, connected: Any
+    ) -> Self:
+        if connected and isinstance(connected[0], tuple):
+            connected = tuple(
+                np.unpackbits(bits)[: prod(shape)].reshape(shape) > 0 for bits, shape in connected
+            )
+            values, layers = layers, tuple(np.zeros(mask.shape, np.float32) for mask in connected)
+            for layer, mask, own in zip(layers, connected, values, strict=True):
+                layer[mask] = own
+        log_gains = np.zeros(len(inputs), np.float32) if log_gains is None else log_gains
+        network = cls(genes, inputs, log_gains, layers, connected)
+        network.check_shapes()
+        return network
 
     def export(self, encoded: Encoded) -> Tensor:
         values, weights = self.inputs.export(encoded), self.dense_weights

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from threading import RLock
 from typing import Any, Self
@@ -67,6 +67,9 @@ class Adapted(Model):
     @cached_property
     def n_parameters(self) -> int:
         return max(count_numbers(self.estimator), 1)
+
+    def moved(self, position: np.ndarray) -> Self:
+        return replace(self, features=position[self.columns])
 
     def predictions(self, X: Any) -> np.ndarray:
         """Values or class probabilities, (rows, classes or 1)."""

@@ -4,8 +4,9 @@ scikit-learn's booster grows a tree per class and steps through nodes in Python,
 shares cores with other tasks nor scales with classes. It also takes no soft targets.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -67,6 +68,9 @@ class BoostedTrees(Model):
     def regularization(self) -> float:
         return float(np.square(self.leaves).sum())
 
+    def moved(self, position: np.ndarray) -> Self:
+        return replace(self, split_columns=position[self.split_columns])
+
     def outputs(self, X: np.ndarray, rows: np.ndarray) -> np.ndarray:
         if self.columns[-1] >= X.shape[1]:
             raise ValueError(f"The trees read more than the {X.shape[1]} encoded columns.")
@@ -92,8 +96,8 @@ class Booster:
         self.goals, self.weight = examples.goals[rows], examples.weight[rows]
         self.baseline = fold.baseline.astype(np.float32)
         self.columns = genes.columns(fold)
-        bins = fold.data.bins
-        self.n_codes, self.edges = bins.counts[self.columns], bins.edges[self.columns]
+        bins = fold.data.bins(self.columns)
+        self.n_codes, self.edges = bins.counts, bins.edges
         self.codes = np.empty((len(self.columns), len(rows)), np.uint8)
         for place, column in enumerate(self.columns):
             check()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -95,7 +95,8 @@ class Correction(Model):
     @cached_property
     def n_parameters(self) -> int:
         lens = np.count_nonzero(self.lens.matrix) + 2 * len(self.lens.inputs.cut_source)
-        return int(lens) + self.centres.size + self.residuals.size
+        weights = 0 if self.weights is None else self.weights.size
+        return int(lens) + self.centres.size + self.residuals.size + weights
 
     @property
     def votes(self) -> np.ndarray:
@@ -117,6 +118,9 @@ class Correction(Model):
         out = np.empty((len(self.residuals), len(rows)), np.float32)
         interpolate(out, self.lens.project(X, rows), self.basis)
         return out
+
+    def moved(self, position: np.ndarray) -> Self:
+        return replace(self, lens=replace(self.lens, inputs=self.lens.inputs.moved(position)))
 
     def export(self, encoded: Encoded) -> Tensor:
         """Squared distances become a product, which takes float64 to keep near neighbours."""

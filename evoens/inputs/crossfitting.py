@@ -1,0 +1,129 @@
+"""Inputs that are fitted to the target, once for each fold and on its training rows alone.
+
+A fold's training rows get values from the other training rows, as its test rows and new rows do.
+Without that, members would learn to trust a mean that holds the row's own target.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from evoens.inputs.block import Cells
+from evoens.inputs.dataset import Dataset, Fitted
+from evoens.inputs.labels import Labels
+from evoens.inputs.lookups import Lookup, key_ranges, keys_of
+from evoens.inputs.texts import Texts, Vocabulary
+from evoens.threads import single_threaded_blas
+
+_INNER_FOLDS, _INNER_FOLDS_FOR_TEXT = 10, 4
+_MANY_LABELS = 24
+_MOST_GOALS = 8  # of many classes, the commonest get a mean each
+_RIDGE, _RIDGE_STEPS = 2.0, 12
+
+
+def with_fitted_inputs(
+    data: Dataset, cells: Cells, trains: Mapping[int, np.ndarray], n_threads: int
+) -> Dataset:
+    """With look-ups for each column of many labels, and scores for each of free text."""
+    encoder, jobs = data.encoder, []
+    for block, end in zip(encoder.blocks, encoder.starts[1:], strict=True):
+        if isinstance(block, Labels) and block.coded and len(block.labels) > _MANY_LABELS:
+            jobs.append(partial(fit_lookup, (end - 1,), data, trains))
+        elif isinstance(block, Texts):
+            jobs.append(partial(fit_text, block.vocabulary, cells, data, trains))
+    with ThreadPoolExecutor(n_threads) as pool:
+        return data.plus(list(pool.map(single_threaded_blas()(lambda job: job()), jobs)))
+
+
+def _goals(data: Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Centred goals (rows, a few) and weights."""
+    goals, weight = data.goals[rows].astype(float), data.weight[rows].astype(float)
+    mean = weight @ goals / weight.sum()
+    kept = np.sort(np.argsort(-mean, kind="stable")[:_MOST_GOALS])
+    return (goals - mean)[:, kept], weight
+
+
+def fit_lookup(columns: tuple[int, ...], data: Dataset, trains: Mapping[int, np.ndarray]) -> Fitted:
+    """`trains` has each fold's training rows. A fold's figure needs `least_rows` of them."""
+    ranges = key_ranges(data.X, columns)
+    codes, keys = pd.factorize(keys_of(data.X, columns, ranges), sort=True)
+    tables, values = [], []
+    for rows in trains.values():
+        (goals, weight), own = _goals(data, rows), codes[rows]
+        cell = own * _INNER_FOLDS + data.lots[rows] % _INNER_FOLDS
+        moments = np.ones(len(rows)), weight, *(weight * goals.T)
+        parts = np.array([np.bincount(cell, m, len(keys) * _INNER_FOLDS) for m in moments])
+        whole = parts.reshape(len(parts), len(keys), -1).sum(axis=2)
+        prior = _prior_rows(whole, weight @ np.square(goals).sum(axis=1) / weight.sum())
+        table = _figures(whole, prior, data.least_rows)
+        others = _figures(whole[:, own] - parts[:, cell], prior, data.least_rows)
+        scale = np.append(np.full(goals.shape[1], others[:, :-1].std() + 1e-9), 3)
+        tables.append((table / scale).astype(np.float32))
+        values.append(tables[-1][codes])
+        values[-1][rows] = others / scale
+    table, roles = np.hstack(tables), (*["mean"] * (tables[0].shape[1] - 1), "count")
+    known = table.any(axis=1)
+    block = Lookup(columns, ranges, keys[known], table[known], roles * len(trains))
+    return Fitted(block, np.hstack(values), np.repeat(list(trains), len(roles)).tolist())
+
+
+def _prior_rows(moments: np.ndarray, variance: float) -> float:
+    """Empirical Bayes: the variance within keys over that between them."""
+    seen = moments[:, moments[0] > 1]
+    between = (np.square(seen[2:]).sum(axis=0) / seen[1] ** 2 - variance / seen[0]) @ np.sqrt(
+        seen[0]
+    )
+    between = max(between / (np.sqrt(seen[0]).sum() + 1e-9), 1e-9)
+    return float(np.clip((variance - between) / between, 0.5, 30))
+
+
+def _figures(moments: np.ndarray, prior: float, least_rows: int) -> np.ndarray:
+    """(keys, goals + 1): shrunk means and the log count, from counts, weights and sums."""
+    count, weight, sums = moments[0], moments[1], moments[2:]
+    means = sums / (weight + 1e-12) * count / (count + prior)
+    return (np.vstack([means, np.log1p(count)]) * (count >= least_rows)).T
+
+
+def fit_text(
+    vocabulary: Vocabulary, cells: Cells, data: Dataset, trains: Mapping[int, np.ndarray]
+) -> Fitted:
+    """A ridge regression on the terms."""
+    matrix, tables, values = csr_array(vocabulary.matrix(cells)), [], []
+    for rows in trains.values():
+        (goals, weight), own = _goals(data, rows), matrix[rows]
+        inner = data.lots[rows] % _INNER_FOLDS_FOR_TEXT
+        # One solve for all: on every row, and then without each inner fold.
+        used = np.c_[np.ones(len(rows)), inner[:, None] != np.arange(_INNER_FOLDS_FOR_TEXT)]
+        weights = (used * weight[:, None]).repeat(goals.shape[1], axis=1).astype(np.float32)
+        solved = _ridge(own, weights, np.tile(goals, used.shape[1]).astype(np.float32))
+        others = (own @ solved).reshape(len(rows), used.shape[1], -1)[
+            np.arange(len(rows)), 1 + inner
+        ]
+        scale = np.float32(others.std() + 1e-9)
+        tables.append(solved[:, : goals.shape[1]] / scale)
+        values.append(matrix @ tables[-1])
+        values[-1][rows] = others / scale
+    block = Texts(vocabulary, np.pad(np.hstack(tables), ((0, 1), (0, 0))), "score")
+    return Fitted(block, np.hstack(values), np.repeat(list(trains), tables[0].shape[1]).tolist())
+
+
+def _ridge(matrix: Any, weights: np.ndarray, goals: np.ndarray) -> np.ndarray:
+    """Conjugate gradients on every column at once, each with its own row weights."""
+    turned = matrix.T.tocsr()
+    residual = turned @ (weights * goals)
+    solution, direction, size = 0 * residual, residual.copy(), np.square(residual).sum(axis=0)
+    for _ in range(_RIDGE_STEPS):
+        image = turned @ (weights * (matrix @ direction)) + _RIDGE * direction
+        step = size / ((direction * image).sum(axis=0) + 1e-30)
+        solution += step * direction
+        residual -= step * image
+        size, before = np.square(residual).sum(axis=0), size
+        direction = residual + size / (before + 1e-30) * direction
+    return solution

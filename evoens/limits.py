@@ -4,6 +4,7 @@ import mmap
 import os
 
 MAX_COLUMNS, MAX_CLASSES, MAX_POPULATION, MAX_FOLDS = 50_000, 1_000, 5_000, 250
+MAX_CONTEXT_GROUPS = 32
 # Unless `keep_rows`, no stored centre, residual or label stands for fewer training rows than this,
 # except the labels of a column that has only a few.
 LEAST_ROWS, FEW_LABELS = 5, 32

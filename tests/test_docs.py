@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from tests.support.commands import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

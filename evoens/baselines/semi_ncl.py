@@ -87,7 +87,7 @@ class SemiNCL(Baseline):
         X, y = np.vstack([data.X, unlabelled]), np.pad(data.y, padding)
         both = Dataset(X, y, data.target, np.pad(data.weight, padding), data.source)
         if data.target.n_classes:
-            both.goals, both.link = 2 * both.goals - 1, IDENTITY
+            both.goals = 2 * both.goals - 1
         # The weight of each row in the penalty, t = N / (N + V) included.
         reach = np.pad(data.weight, padding, constant_values=1) * np.float32(n_labelled / len(X))
         settings = dict(focus=0.0, l2=self.alpha, learning_rate=0.005)
@@ -107,7 +107,9 @@ class SemiNCL(Baseline):
         members = list(map(_with_output, members, solve(self.penalty_)))
         if self.solver == "gradient":
             trainer = Trainer(members, rng)
-            examples = genes.examples(both)._replace(penalty=reach * np.float32(self.penalty_))
+            examples = genes.examples(both)._replace(
+                link=IDENTITY, penalty=reach * np.float32(self.penalty_)
+            )
             trainer.run(examples, fold.train, trainer.schedule(len(X), genes.epochs))
             members = trainer.networks
         truth = Truth(data.y, data.weight / n_labelled, data.target)

@@ -30,10 +30,18 @@ Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Train on the workers of this Dask scheduler.")
 ]
 Pick = Annotated[
-    str | None, Option(metavar="ID", help="An id from either front, or knee; by default the pick.")
+    str | None,
+    Option(metavar="ID", help="An id from either front, knee or lean; by default the pick."),
 ]
 Where = Annotated[
     Names, Option(metavar="CONDITION", help="Choose among those with, say, 'n_parameters <= 2000'.")
+]
+By = Annotated[str | None, Option(metavar="COLUMN", help="Choose the best by this column.")]
+Threshold = Annotated[
+    float | None, Option(metavar="P", help="Predict the second class above this probability.")
+]
+Interval = Annotated[
+    float | None, Option(metavar="SHARE", help="Add bounds that hold this share of the targets.")
 ]
 Generations = Annotated[int | None, Option(metavar="N", min=0, help="Generations in all.")]
 TimeLimit = Annotated[float | None, Option(metavar="SECONDS", help="Search time in all.")]
@@ -105,16 +113,23 @@ def predict(
     table: Annotated[Path, Argument(metavar="TABLE", help="The rows to predict.")],
     pick: Pick = None,
     where: Where = None,
+    by: By = None,
+    threshold: Threshold = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write here, not to stdout.")] = None,
     proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
+    interval: Interval = None,
+    reasons: Annotated[
+        int, Option(metavar="N", min=0, help="Add the N columns that count most in each row.")
+    ] = 0,
     id_column: Annotated[
         str | None, Option("--id", metavar="COLUMN", help="Carry this column through.")
     ] = None,
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
-    from evoens.cli.predicting import predict_table
+    from evoens.cli.predicting import Extras, chosen_point, predict_table
 
-    predict_table(run, table, file_format, pick, where, out, proba, id_column)
+    model = chosen_point(run, pick, where, by, threshold)
+    predict_table(model, run, table, file_format, out, Extras(proba, interval, reasons), id_column)
 
 
 @app.command()
@@ -190,11 +205,14 @@ def export(
     onnx: Annotated[Path, Option(metavar="FILE", help="The ONNX file to write.")],
     pick: Pick = None,
     where: Where = None,
+    by: By = None,
+    threshold: Threshold = None,
+    interval: Interval = None,
 ) -> None:
     """Write one ensemble, with its encoding, as an ONNX model."""
-    from evoens.cli.predicting import export_model
+    from evoens.cli.predicting import chosen_point, export_model
 
-    export_model(run, onnx, pick, where)
+    export_model(chosen_point(run, pick, where, by, threshold), run, onnx, interval)
 
 
 @command_with(Settings, without=("algorithm",))

@@ -24,7 +24,15 @@ def make_estimator(settings: Settings, classify: bool, client: Any = None) -> Ev
         "combiner": settings.combiner,
         "mutations": settings.mutations and tuple(map(resolve, settings.mutations)),
         "crossovers": settings.crossovers and tuple(map(resolve, settings.crossovers)),
+        "monotonic_cst": settings.monotone
+        and {m[:-2]: 1 if m[-1] == "+" else -1 for m in settings.monotone},
     }
+    losses = {"loss": settings.loss, "quantile": settings.quantile, "power": settings.power}
+    if classify and (named := [name for name, value in losses.items() if value is not None]):
+        raise ValueError(
+            f"--{named[0]} is for regression. If the target is a count, add --task regression."
+        )
+    given |= losses
     model = (EvoEnsembleClassifier if classify else EvoEnsembleRegressor)(
         client=client,
         keep_rows=settings.keep_rows,

@@ -100,7 +100,19 @@ class Settings(FileFormat):
         Option("--constraint", metavar="CONDITION", help="As in 'parity_gap <= 0.03'. Repeatable."),
     ] = None
     metric: Annotated[
-        str | None, _named("--metric", "What error measures; by default log_loss or rmse.")
+        str | None, _named("--metric", "What error measures; by default the loss.")
+    ] = None
+    loss: Annotated[
+        str | None,
+        _named("--loss", "squared_error, absolute_error, quantile, poisson, gamma or tweedie."),
+    ] = None
+    quantile: Annotated[float | None, Option(metavar="SHARE", help="Of the quantile loss.")] = None
+    power: Annotated[float | None, Option(metavar="P", help="Of the Tweedie loss, 1 to 2.")] = None
+    monotone: Annotated[
+        Names,
+        Option(
+            metavar="COLUMN:+", help="Predictions only rise with it; with :- they fall. Repeatable."
+        ),
     ] = None
     mutations: Annotated[
         Names,
@@ -145,6 +157,9 @@ class Settings(FileFormat):
             raise ValueError(f"The seed must be from 0 to {2**32 - 1}, not {self.seed}.")
         if self.jobs == 0:
             raise ValueError("jobs is a number of threads, or -1 for every core.")
+        for each in self.monotone or ():
+            if not each.endswith((":+", ":-")):
+                raise ValueError(f"monotone takes COLUMN:+ or COLUMN:-, not {each!r}.")
         if self.members:
             kinds = [kind.strip() for listed in self.members for kind in listed.split(",")]
             object.__setattr__(self, "members", kinds)

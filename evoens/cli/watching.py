@@ -105,6 +105,9 @@ class RunMonitor(Monitor):
             self._logged = monotonic()
             tell(self._status(state.generation))
 
+    def on_pause(self, state: State) -> None:
+        self._checkpoints.offer(state)
+
     def should_stop(self) -> bool:
         return self.signals.received is not None
 

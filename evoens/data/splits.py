@@ -7,9 +7,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import GroupKFold, check_cv
 
-from evoens.limits import MAX_FOLDS, require_at_most
+from evoens.limits import MAX_CONTEXT_GROUPS, MAX_FOLDS, require_at_most
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -105,3 +106,15 @@ def _dealt(y: np.ndarray, n_folds: int, stratify: bool, seed: int) -> list[Split
         order = order[np.argsort(y[order], kind="stable")]
     fold, rows = np.argsort(order) % n_folds, np.arange(len(y), dtype=np.int32)
     return [(rows[fold != k], rows[fold == k]) for k in range(n_folds)]
+
+
+def context_groups(context: pd.DataFrame | None) -> np.ndarray | None:
+    """Codes for the combinations of as many context columns as stay within a few groups."""
+    if context is None:
+        return None
+    codes = np.zeros(len(context), int)
+    for _, column in context.items():
+        values = pd.factorize(column, use_na_sentinel=False)[0]
+        combined = pd.factorize(codes * len(context) + values)[0]
+        codes = combined if combined.max() < MAX_CONTEXT_GROUPS else codes
+    return codes if codes.any() else None

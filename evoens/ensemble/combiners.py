@@ -16,6 +16,7 @@ class Combiner:
     fit: Callable[[Evidence], Rule]
     weighted: bool = False  # whether the rule follows `shares`; if not, they are equal
     needs_classes: bool = False
+    monotone: bool = False  # whether the ensemble rises wherever all its members do
 
 
 def calibrated_sum(evidence: Evidence) -> Rule:
@@ -31,12 +32,12 @@ def plain_mean(evidence: Evidence) -> Rule:
 
 
 COMBINERS = {
-    "greedy": Combiner(calibrated_sum, weighted=True),
-    "mean": Combiner(plain_mean),
+    "greedy": Combiner(calibrated_sum, weighted=True, monotone=True),
+    "mean": Combiner(plain_mean, monotone=True),
     "vote": Combiner(majority_vote, needs_classes=True),
     "weighted_vote": Combiner(weighted_vote, needs_classes=True),
     "winner_takes_all": Combiner(winner_takes_all, needs_classes=True),
-    "stacking": Combiner(stacking),
+    "stacking": Combiner(stacking, monotone=True),
     "regionboost": Combiner(region_boost),
 }
 

@@ -1,6 +1,7 @@
 """Logistic or linear regression on members' outputs, with no negative weight."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.optimize import nnls
@@ -16,6 +17,7 @@ class LinearFit:
     truth: Truth
     start: np.ndarray
     prior: float  # pulls the weights towards `start`, as firmly as so many rows would
+    offset: Any = 0.0  # is added to the weighted sum
 
     def solve(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """From a start to the best weights, the loss's Hessian there, and the loss."""
@@ -40,7 +42,7 @@ class LinearFit:
         return weights, root.T @ root, least
 
     def _outputs(self, weights: np.ndarray) -> np.ndarray:
-        return np.tensordot(weights.astype(np.float32), self.stack, 1)
+        return np.tensordot(weights.astype(np.float32), self.stack, 1) + self.offset
 
     def _loss(self, weights: np.ndarray) -> float:
         outputs = self._outputs(weights)

@@ -14,7 +14,7 @@ import numpy as np
 from evoens.onnx_graph import Tensor
 from evoens.stored import stored
 from evoens.targets.base import Target, Truth
-from evoens.targets.classes import PROBABILITY_FLOOR, Classes
+from evoens.targets.classes import PROBABILITY_FLOOR
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,4 @@ class WeightedMean(LocalMean):
         return self.weights[:, None]
 
     def export(self, members: list[Tensor], target: Target) -> Tensor:
-        if not isinstance(target, Classes):
-            return weighted(self.weights.tolist(), members)
-        chances = (target.exported_logits(each).apply("Softmax", axis=1) for each in members)
-        logs = (weighted(self.weights.tolist(), chances) + PROBABILITY_FLOOR**2).apply("Log")
-        to_outputs = target.outputs(np.exp(np.eye(target.n_classes)), floor=0)  # which is linear
-        return logs.apply("MatMul", to_outputs.T)
+        return target.exported_mean(self.weights.tolist(), members)

@@ -1,26 +1,31 @@
-"""The ensembles that have been scored, and their Pareto front."""
+"""The ensembles that a generation scores, beside the best of the earlier ones."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evoens.ensemble.ensemble import Ensemble
 from evoens.ensemble.out_of_fold import Blend, OutOfFold
-from evoens.objectives.candidate import Population
-from evoens.objectives.pareto import farthest_points, normalised, pareto_ranks
-from evoens.objectives.scorer import Scorer, Scores
+from evoens.objectives.candidate import Candidate, Population
+from evoens.objectives.conditions import Condition
+from evoens.objectives.margins import Margin
+from evoens.objectives.pareto import elite
+from evoens.objectives.scorer import TRIVIAL, Scorer, Scores
+from evoens.stored import stored
 
-MAX_POINTS = 32
-_TIE = 2e-4  # errors this close, as a share, count as equal
+MAX_KEPT = 96
 
 
-@dataclass(frozen=True)
-class Front:
-    ensembles: list[Ensemble]  # every one that was scored
-    scores: Scores
-    optimal: np.ndarray  # the positions of the front's points, the most accurate first
-    pick: int  # a position; it breaks the constraints only if all do
+@stored
+@dataclass(frozen=True, eq=False)
+class Point:
+    id: int
+    blend: Blend
+    values: np.ndarray  # of the objectives that apply to ensembles, and of the constraints
+    violation: float
+    generation: int  # in which it was found
 
 
 @dataclass
@@ -29,51 +34,69 @@ class Shelf:
     scorer: Scorer
     population: Population
     out_of_time: Callable[[], bool]
-    blends: list[Blend] = field(default_factory=list)
-    pick: int = 0
-    _scores: list[Scores] = field(default_factory=list)
+    points: list[Point]
+    next_id: int
+    generation: int
+    margins: dict[str, Margin]  # by constraint
 
-    def score(self, blend: Blend) -> Scores:
-        return self.scorer.score([self.known.candidate(blend, self.population)], ensembles=True)
+    def __post_init__(self) -> None:
+        self._by_key = {point.blend.key: point for point in self.points}
 
-    def add(self, blend: Blend) -> int:
-        """Its position."""
-        self.blends.append(blend)
-        self._scores.append(self.score(blend))
-        return len(self.blends) - 1
+    def measure_margins(self, candidate: Candidate) -> None:
+        """On one that lies near the bounds. Others that do will vary about as much."""
+        scorer = self.scorer
+        for each in scorer.conditions:
+            if each.sign and scorer.readings[each.name].predictions:
+                margin = self.known.resampling.margin(each, scorer.measured[each.name], candidate)
+                self.margins = self.margins | {str(each): margin}
 
-    def put(self, position: int, blend: Blend, scores: Scores) -> None:
-        self.blends[position], self._scores[position] = blend, scores
+    @property
+    def tightened(self) -> list[Condition]:
+        return [
+            c.tightened(self.margins.get(str(c), Margin()).kept) for c in self.scorer.conditions
+        ]
 
-    def scores(self, positions: Iterable[int] | None = None) -> Scores:
-        parts = self._scores if positions is None else [self._scores[at] for at in positions]
-        values, violation = [p.values[0] for p in parts], [p.violation[0] for p in parts]
-        return Scores(parts[0].names, np.array(values), np.array(violation))
+    def add(self, blend: Blend) -> Point:
+        if (key := blend.key) not in self._by_key:
+            scores = self.scorer.score(
+                [self.known.candidate(blend, self.population)], ensembles=True
+            )
+            self._by_key[key] = Point(
+                self.next_id, blend, scores.values[0], float(scores.violation[0]), self.generation
+            )
+            self.points.append(self._by_key[key])
+            self.next_id += 1
+        return self._by_key[key]
 
-    def best(self) -> int:
+    def scores(self, points: Sequence[Point] | None = None) -> Scores:
+        """To lie within a margin is a violation too, but less than any other."""
+        scores = scores_of(self.points if points is None else points, self.scorer)
+        inside = sum(np.nan_to_num(each.violation(scores[each.name])) for each in self.tightened)
+        return replace(scores, violation=scores.violation + 1e-15 * np.minimum(inside, 100))
+
+    def best(self, constrained: bool = True) -> Point:
         """The most accurate of those that meet the constraints or come closest."""
         scores = self.scores()
-        return int(np.lexsort((scores["n_parameters"], scores["error"], scores.violation))[0])
+        judged = self.scorer.minimised(scores, [self.scorer.judge])[:, 0]
+        violation = scores.violation * (constrained | (scores.violation >= TRIVIAL))
+        others = np.array([each.blend.is_alternative and constrained for each in self.points])
+        return self.points[
+            np.lexsort((scores["n_parameters"], judged, scores["error"], others, violation))[0]
+        ]
 
-    def front(self) -> Front:
-        if not len(defined := np.flatnonzero(self.scores().defined)):
-            raise self.scores().undefined_error("ensemble")
-        scores, pick = self.scores(defined), int(np.searchsorted(defined, self.pick))
-        F = self.scorer.minimised(scores, self.scorer.ensemble_objectives)
-        distinct = np.unique(F, axis=0, return_index=True)[1]
-        optimal = distinct[pareto_ranks(F[distinct], scores.violation[distinct]) == 0]
-        # Out-of-fold scores cannot tell the pick from its own copies with fewer twins.
-        optimal = np.union1d(optimal[~np.isclose(F[optimal, 0], F[pick, 0], _TIE, 0)], pick)
-        optimal = np.union1d(
-            optimal[_spread_out(self.scorer.ensemble_space(scores)[optimal])], pick
-        )
-        optimal = optimal[np.lexsort((optimal != pick, F[optimal, 0]))]
-        return Front([self.known.shipped(self.blends[at]) for at in defined], scores, optimal, pick)
+    def optimal(self) -> list[Point]:
+        """The Pareto front. Once it is full, a point enters only by beating one that is on it."""
+        scores = self.scores()
+        if not scores.defined.any():
+            raise scores.undefined_error("ensemble")
+        F = self.scorer.ensemble_space(scores)
+        older = np.array([point.generation < self.generation for point in self.points])
+        return [
+            self.points[at]
+            for at in elite(F, scores.violation, older, MAX_KEPT * (1 + bool(self.scorer.deciding)))
+        ]
 
 
-def _spread_out(F: np.ndarray) -> np.ndarray:
-    """At most MAX_POINTS positions: each objective's best, then the farthest from those taken."""
-    if len(F) <= MAX_POINTS:
-        return np.arange(len(F))
-    ends = np.unique(F.argmin(axis=0)).tolist()
-    return np.array(farthest_points(normalised(F), ends, MAX_POINTS))
+def scores_of(points: Sequence[Point], scorer: Scorer) -> Scores:
+    values, violation = [point.values for point in points], [point.violation for point in points]
+    return Scores(scorer.ensemble_names, np.array(values), np.array(violation))

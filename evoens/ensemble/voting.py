@@ -53,14 +53,14 @@ class WinnerTakesAll(Rule):
     final_scale: float = 1.0  # the surest of many is too sure
 
     def combine(self, outputs: Iterable[np.ndarray], X: np.ndarray, target: Classes) -> np.ndarray:
-        best, answer = np.full(len(X), -np.inf, np.float32), np.zeros((1, 1), np.float32)
+        best, answer = np.full(1, -np.inf, np.float32), np.zeros((1, 1), np.float32)
         for scale, member in zip(self.scales, outputs, strict=True):
             logits = scale * member
             # Log-odds of the favoured class: probabilities round to 1 long before these tie.
             sureness = np.abs(logits[0])
             if not isinstance(target, TwoClasses):
                 odds = np.exp(np.maximum(logits - logits.max(axis=0), -60))
-                odds[target.decisions(logits), np.arange(len(X))] = 0
+                odds[target.decisions(logits), np.arange(odds.shape[1])] = 0
                 sureness = -np.log(odds.sum(axis=0))
             answer, best = np.where(sureness > best, logits, answer), np.maximum(sureness, best)
         return answer * np.float32(self.final_scale)

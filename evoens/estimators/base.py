@@ -22,13 +22,15 @@ from evoens.inputs.texts import Texts
 from evoens.storage.codec import NOT_SAVED
 from evoens.storage.model_file import save_object
 from evoens.stored import stored
-from evoens.targets import fit_target
+from evoens.targets import SQUARED, Loss, fit_target
 from evoens.targets.base import Target
 from evoens.threads import thread_count
 
 ROWS_PER_CHUNK = 8192
 _CELLS_PER_CHUNK = 1 << 20  # of a prediction: encoded rows stay in cache, and memory stays level
 _ROWS_WORTH_THREADS = 512
+
+Predictor = tuple[Encoder, Callable[[np.ndarray], np.ndarray]]
 
 # For scikit-learn's `check_estimator(..., expected_failed_checks=...)`.
 EXPECTED_FAILED_CHECKS = {
@@ -49,7 +51,7 @@ class TableEstimator(BaseEstimator):
     random_state: Any
     keep_rows = False
     _target: Any
-    classes_: np.ndarray
+    classes_: Any
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -111,10 +113,10 @@ class TableEstimator(BaseEstimator):
         self._note_columns(table)
         return self._dataset(typed, y, weights, target, self._fit_encoder(typed))
 
-    def _fit_target(self, y: np.ndarray, weights: np.ndarray) -> Target:
+    def _fit_target(self, y: np.ndarray, weights: np.ndarray, loss: Loss = SQUARED) -> Target:
         if len(y) < 2:
             raise ValueError("Cannot learn from 1 sample: the table needs at least two rows.")
-        target = fit_target(y, self._classify, weights / weights.max())
+        target = fit_target(y, self._classify, weights / weights.max(), loss)
         if target.n_classes == 1:
             raise ValueError(f"The target has only one class, {y[:1].tolist()[0]!r}.")
         return target
@@ -214,14 +216,20 @@ class TableEstimator(BaseEstimator):
         table, encoder = as_table(X), encoder or self._encoder
         return encoder.transform(table, self._positions(table, encoder))
 
-    def _predictor(self) -> tuple[Encoder, Callable[[np.ndarray], np.ndarray]]:
+    def _predictor(self) -> Predictor:
         """An encoder, and a function from its rows to logits or standard scores (outputs, rows)."""
         raise NotImplementedError
 
-    def _in_chunks(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    def _decider(self) -> Predictor:
+        """The same, but the highest logit is the class to predict."""
+        return self._predictor()
+
+    def _in_chunks(
+        self, X: Any, predictor: Callable[[], Predictor], finish: Callable[[np.ndarray], np.ndarray]
+    ) -> np.ndarray:
         """`finish` turns outputs into a result per row."""
         self._check_fitted()
-        table, (encoder, outputs) = as_table(X), self._predictor()
+        table, (encoder, outputs) = as_table(X), predictor()
         position = self._positions(table, encoder)
 
         def work(chunk: Table) -> np.ndarray:
@@ -229,7 +237,8 @@ class TableEstimator(BaseEstimator):
 
         if len(table) <= _ROWS_WORTH_THREADS:
             return np.ascontiguousarray(work(table))
-        n_threads, rows = thread_count(getattr(self, "n_jobs", 1)), getattr(table, "iloc", table)
+        n_threads = thread_count(getattr(self, "n_jobs", 1))
+        rows: Any = getattr(table, "iloc", table)
         step = min(
             max(_CELLS_PER_CHUNK // (encoder.width + 8), ROWS_PER_CHUNK // 2),
             -(-len(table) // n_threads),
@@ -262,14 +271,20 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(rows, classes), in the order of `classes_`."""
-        return self._in_chunks(X, lambda outputs: self._target.predictions(outputs.astype(float)))
+        return self._in_chunks(
+            X, self._predictor, lambda outputs: self._target.predictions(outputs.astype(float))
+        )
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._in_chunks(X, lambda outputs: self.classes_[self._target.decisions(outputs)])
+        return self._in_chunks(
+            X, self._decider, lambda outputs: self.classes_[self._target.decisions(outputs)]
+        )
 
 
 class TableRegressor(RegressorMixin, TableEstimator):
     _classify = False
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._in_chunks(X, lambda each: self._target.decode(self._target.predictions(each)))
+        return self._in_chunks(
+            X, self._predictor, lambda each: self._target.decode(self._target.predictions(each))
+        )

@@ -1,26 +1,31 @@
 """EvoEnsembleClassifier and EvoEnsembleRegressor."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
-from math import inf
+from functools import partial
+from math import inf, isfinite
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
+from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from evoens import limits
 from evoens.ensemble.combiners import find_combiner
-from evoens.ensemble.shelf import Front
+from evoens.ensemble.decision import Decision
+from evoens.ensemble.ensemble import Ensemble, mean_outputs
+from evoens.ensemble.out_of_fold import Blend
+from evoens.ensemble.spread import Spread
 from evoens.estimators import fronts
 from evoens.estimators.base import TableClassifier, TableRegressor
+from evoens.estimators.explaining import Explained
 from evoens.estimators.fingerprint import describe, digest, refuse_changes, refuse_other_errors
-from evoens.estimators.fitted import FittedFronts
+from evoens.estimators.monotone import directions_by_column, refuse_what_cannot_obey
 from evoens.estimators.rows import Given, TrainingRows
 from evoens.evolution import budget
 from evoens.evolution.executors import Executor, ThreadExecutor
@@ -31,8 +36,13 @@ from evoens.evolution.stage import Run
 from evoens.evolution.state import State
 from evoens.evolution.tasks import Workbench
 from evoens.exits import refusing_exit
+from evoens.inputs.encoder import Encoder
 from evoens.members import to_families
 from evoens.members.family import Shape
+from evoens.members.individual import Individual
+from evoens.objectives.conditions import parse_conditions
+from evoens.objectives.margins import Margin
+from evoens.objectives.resolve import metric_request
 from evoens.objectives.scorer import Scorer
 from evoens.operators.breeder import Breeder
 from evoens.operators.steering import Steering
@@ -40,6 +50,7 @@ from evoens.selection import to_scheme
 from evoens.selection.guard import guard_for
 from evoens.stages import STAGES, load_kernels
 from evoens.storage.upgrades import former_encoder
+from evoens.targets import SQUARED, Loss, choose_loss
 from evoens.threads import single_threaded_blas, thread_count
 
 _CELLS = "cells of the input columns"
@@ -48,11 +59,12 @@ _AUTO = StrOptions({"auto"})
 _SEARCH_SETTINGS = [
     *("algorithm", "members", "objectives", "constraints", "metric", "combiner"),
     *("population_size", "mutations", "crossovers", "inherit", "keep_rows", "random_state"),
+    *("monotonic_cst", "loss", "quantile", "power"),
 ]
 
 
 @dataclass(eq=False, repr=False)
-class EvoEnsemble(FittedFronts):
+class EvoEnsemble(Explained):
     """Evolves RBF and MLP networks, and the front of ensembles that they can form.
 
     Parameters
@@ -62,7 +74,10 @@ class EvoEnsemble(FittedFronts):
     objectives : two to six names, functions, `Objective`s or scikit-learn scorer names.
         "auto" is the algorithm's own: for most, error, correlation and regularization.
     constraints : conditions such as "parity_gap <= 0.03"
-    metric : what "error" measures; "auto" is log loss, or RMSE for regression
+    metric : what "error" measures; "auto" is the loss: log loss, or RMSE for squared error
+    loss : for regression: "squared_error", "absolute_error", "poisson", "gamma", "tweedie" with
+        its `power`, or "quantile" with its `quantile`. "auto" follows the metric.
+    monotonic_cst : by column name, 1 if predictions may never fall as it rises, or -1
     population_size, n_generations : generations count from the first population, which is 0.
         With a time limit, "auto" generations go on until the time is used.
     time_limit : seconds for the whole fit
@@ -82,6 +97,7 @@ class EvoEnsemble(FittedFronts):
     front_ : the Pareto front of networks
     tradeoffs_ : the Pareto front of ensembles; see `select`
     pick_ : the id of the ensemble that predicts; None if none meets the constraints
+    margins_ : by constraint, how far inside its bound the points lie, to hold on new rows
     history_ : a row per generation
     population_, trace_, explored_ : the last population, every population, every ensemble scored
     """
@@ -91,6 +107,7 @@ class EvoEnsemble(FittedFronts):
         "n_generations": [_AUTO, Interval(Integral, 0, None, closed="left")],
         "time_limit": [None, Interval(Real, 0, None, closed="neither")],
         "cv": ["cv_object"],
+        "monotonic_cst": [None, dict, "array-like"],
         "combiner": [str],
         "inherit": ["boolean"],
         "keep_rows": ["boolean"],
@@ -106,6 +123,7 @@ class EvoEnsemble(FittedFronts):
     objectives: Any = "auto"
     constraints: Any = None
     metric: Any = "auto"
+    monotonic_cst: Any = None
     population_size: int | str = "auto"
     n_generations: int | str = "auto"
     time_limit: float | None = None
@@ -144,11 +162,11 @@ class EvoEnsemble(FittedFronts):
             )
             try:
                 draft._evolve(evolution)
-                self._adopt(draft, evolution, evolution.finish())
+                self._adopt(draft, evolution)
             except (KeyboardInterrupt, ConnectionError):
                 evolution.clock.stop()
                 if evolution.latest.population:
-                    self._adopt(draft, evolution, evolution.finish())
+                    self._adopt(draft, evolution)
                 raise
         if evolution.state.generation < 0 and not evolution.monitor.should_stop():
             warnings.warn(
@@ -159,7 +177,22 @@ class EvoEnsemble(FittedFronts):
             )
         if self.pick_ is None:
             warnings.warn(self._no_pick_message(), stacklevel=2)
+        elif doubts := self._doubts(evolution.latest):
+            warnings.warn(doubts, stacklevel=2)
         return self
+
+    def _doubts(self, state: State) -> str:
+        """Of constraints that the pick meets on the scored rows, but may well break on new ones."""
+        pick, doubts = self.tradeoffs_.loc[self.pick_], []
+        for each in parse_conditions(self.constraints_):
+            margin = state.margins.get(str(each), Margin())
+            if not each.tightened(margin.needed * 0.8).holds(pick[each.name]):
+                noise = f"by some {margin.needed:.2g}" if isfinite(margin.needed) else "too much"
+                doubts.append(
+                    f"The rows are too few to assure '{each}'. The pick has {pick[each.name]:.3g}, "
+                    f"but that can vary {noise} on new rows."
+                )
+        return " ".join(doubts)
 
     def __sklearn_clone__(self) -> Self:
         """Clones share the client, a live connection, and the callback, which may keep notes."""
@@ -198,13 +231,17 @@ class EvoEnsemble(FittedFronts):
             earlier.encoder or former_encoder(rows.table.values, rows.table.names)
         )
         self._note_columns(given.table)
-        target, encoder = (
-            self._fit_target(rows.y, rows.weights),
-            encoder or self._fit_encoder(rows.table, deriving=True),
-        )
+        target = self._fit_target(rows.y, rows.weights, SQUARED if rows.former else self._loss())
+        encoder = encoder or self._fit_encoder(rows.table, deriving=True)
         data = self._dataset(rows.table, rows.y, rows.weights, target, encoder)
+        if monotone := directions_by_column(self.monotonic_cst, encoder):
+            refuse_what_cannot_obey(families, combiner, target)
+            data.monotone = monotone
+            if data.directions[data.readable()].all():  # the other families would read nothing
+                families = {"mlp": families["mlp"]}
         with clock.paused():
             families = {name: family.prepared(target) for name, family in families.items()}
+            target.examples(data.X, data.goals, data.weight)  # which compiles its loss
         every = rows.folds(data, self.cv, seed, thread_count(self.n_jobs))
         scored, folds, data = rows.scored(every), every.of_members, every.data
         sizes = len(folds), len(scored.y_true), len(folds[0].columns), data.goals.shape[1]
@@ -216,11 +253,21 @@ class EvoEnsemble(FittedFronts):
         objectives = scheme.objectives if self.objectives == "auto" else self.objectives
         scorer = Scorer(objectives, self.constraints, self.metric, scored)
         shape = Shape(len(folds[0].train), len(folds[0].columns), target.n_classes, data.least_rows)
-        steering = Steering.of(scorer.sensitivity, data)
+        steering = Steering.of(scorer, data)
         breeder = Breeder(families, shape, steering, self.mutations, self.crossovers, self.inherit)
-        run = Run(Pool(scored, folds), scorer, scheme, guard_for(self.combiner), breeder, combiner)
+        run = Run(
+            Pool(scored, every),
+            scorer,
+            scheme,
+            guard_for(self.combiner)(scorer.traded_off),
+            breeder,
+            combiner,
+            thread_count(self.n_jobs),
+        )
 
-        fingerprint = {name: describe(getattr(self, name)) for name in _SEARCH_SETTINGS} | {
+        fingerprint = {
+            name: describe(value) for name, value in vars(self).items() if name in _SEARCH_SETTINGS
+        } | {
             _CELLS: rows.digest,
             "target values": digest(data.y, target.classes, getattr(target, "mean", 0.0)),
             "sample weights": digest(data.weight),
@@ -236,20 +283,24 @@ class EvoEnsemble(FittedFronts):
             refuse_other_errors(earlier, scorer.score(run.pool.candidates(earlier.population)))
         return evolution
 
+    def _loss(self) -> Loss:
+        return SQUARED
+
     def _evolve(self, evolution: Evolution) -> None:
         last = None if isinstance(self.n_generations, str) else int(self.n_generations)
         if last is None and self.time_limit is None:
             last = evolution.run.scheme.n_generations or budget.n_generations(
-                bool(self.constraints)
+                bool(evolution.run.scorer.undecided.conditions)
             )
         evolution.monitor.on_start(last, self.time_limit)
 
         def callback(state: State) -> object:
             return self.callback and self.callback(dict(state.history[-1]))
 
-        workbench = Workbench(evolution.run.pool.folds, evolution.run.breeder.families)
-        with closing(self._executor(workbench)) as executor:
-            evolution.evolve(executor, last, callback)
+        pool, families = evolution.run.pool, evolution.run.breeder.families
+        pool.start_executor = lambda folds: self._executor(Workbench(folds, families))
+        with closing(pool):
+            evolution.evolve(last, callback)
 
     def _executor(self, workbench: Workbench) -> Executor:
         if self.client is None:
@@ -258,7 +309,7 @@ class EvoEnsemble(FittedFronts):
 
         return ClusterExecutor(workbench, self.client)
 
-    def _adopt(self, draft: Self, evolution: Evolution, front: Front) -> None:
+    def _adopt(self, draft: Self, evolution: Evolution) -> None:
         """Take over the draft's encoder, and turn the run into the fitted attributes."""
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(vars(draft))
@@ -269,24 +320,79 @@ class EvoEnsemble(FittedFronts):
         self.maximized_ = tuple(name for name, each in scorer.measured.items() if each.maximize)
         self.constraints_, self.metric_ = tuple(map(str, scorer.conditions)), scorer.metric
         self.history_, self.trace_ = fronts.history_table(state), fronts.trace_table(state)
-        self.population_ = population = fronts.population_table(state)
-        self.front_ = population[population["on_front"]].drop(columns="on_front")
-        by_id = {member.id: member for member in state.population}
-        n_twins = evolution.run.pool.n_shipping
-        members = (by_id[key] for key in population.index)
-        self._population = tuple(replace(each, twins=each.twins[:n_twins]) for each in members)
-        self.explored_ = fronts.ensembles_table(front, bool(scorer.conditions))
-        # Ensembles are numbered on from the networks, so an id names one point of either front.
-        ids = pd.Index(state.next_id + np.arange(len(front.optimal)), name="id")
-        self.tradeoffs_ = self.explored_.iloc[front.optimal].set_axis(ids)
-        self._ensembles = {k: front.ensembles[at] for k, at in zip(ids, front.optimal, strict=True)}
-        acceptable = not scorer.conditions or front.scores.violation[front.pick] == 0
-        self.pick_ = int(ids[front.optimal == front.pick][0]) if acceptable else None
+        self.population_ = fronts.networks_table(state.trace[-1], state)
+        self.front_ = fronts.networks_table(state.front, state).drop(columns="on_front")
+        pool, by_id = evolution.run.pool, {member.id: member for member in state.everyone}
+
+        def shipping(ids: Iterable[int]) -> tuple[Individual, ...]:
+            members = (by_id[id] for id in ids)
+            return tuple(
+                replace(m, twins=m.twins[: 1 if m.folds else pool.n_shipping]) for m in members
+            )
+
+        self._population = shipping(self.population_.index)
+        self._outsiders = shipping(self.front_.index.difference(self.population_.index))
+        self.explored_ = fronts.explored_table(state)
+        self.tradeoffs_ = fronts.tradeoffs_table(state, scorer, pool)
+        found = {point.id: point.blend for point in state.points}
+        blends = {id: found[id] for id in self.tradeoffs_.index}
+        self._ensembles = {id: pool.shipped(blend) for id, blend in blends.items()}
+        self.pick_ = None if scorer.conditions and state.points[0].violation else state.points[0].id
+        self.margins_ = {name: margin.kept for name, margin in state.margins.items()}
+        self._deciding = scorer.deciding
+        blends |= {id: Blend.alone(by_id[id], pool.no_bias) for id in self.front_.index}
+        for stage in evolution.stages:
+            self.__dict__.update(stage.finish(state, blends))
 
 
 class EvoEnsembleClassifier(EvoEnsemble, TableClassifier):
     __doc__ = EvoEnsemble.__doc__
 
+    def thresholds(self, X: Any) -> np.ndarray:
+        """Per row, the probability above which the second of two classes is predicted."""
+        ensemble, encoder, _ = self._compact_pick()
+        if self._target.n_classes != 2:
+            raise ValueError("Only a model of two classes has thresholds.")
+        rule = ensemble.decision or Decision(np.zeros(1, np.float32))
+        shifts = (encoder, partial(mean_outputs, (rule,)))
+        return self._in_chunks(X, lambda: shifts, lambda each: expit(-each[0].astype(float)))
 
+
+@dataclass(eq=False, repr=False, kw_only=True)
 class EvoEnsembleRegressor(EvoEnsemble, TableRegressor):
     __doc__ = EvoEnsemble.__doc__
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = EvoEnsemble._parameter_constraints | {
+        "loss": [str],
+        "quantile": [None, Interval(Real, 0, 1, closed="neither")],
+        "power": [None, Interval(Real, 1, 2, closed="both")],
+    }
+
+    loss: str = "auto"
+    quantile: float | None = None
+    power: float | None = None
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """(rows, 2): bounds that this share of new targets should lie within."""
+        ensemble, encoder, spread = self._with_spread()
+
+        def bounds(encoded: np.ndarray) -> np.ndarray:
+            means = self._target.means(ensemble.outputs(encoded, self._target))
+            return spread.bounds(means[0], encoded, coverage)
+
+        return self._in_chunks(X, lambda: (encoder, bounds), self._target.in_units)
+
+    def _with_spread(self) -> tuple[Ensemble, Encoder, Spread]:
+        pick = self.ensemble_
+        if self._background is None:
+            raise self._too_old("intervals")
+        if (spread := self._spreads.get(self.pick_)) is None:  # type: ignore[arg-type]
+            raise ValueError(
+                "Intervals come from out-of-fold errors, which this model lacks: it was fitted "
+                "with cv=None, or reweighted since, or is on neither front."
+            )
+        ensemble, encoder, position = pick.compacted(self._encoder, spread.columns)
+        return ensemble, encoder, spread.moved(position)
+
+    def _loss(self) -> Loss:
+        options = {"quantile": self.quantile, "power": self.power}
+        return choose_loss(self.loss, options, *metric_request(self.metric))

@@ -28,7 +28,9 @@ def digest(*parts: Any) -> str:
 
 def describe(setting: Any) -> str:
     """Text that is the same in every process; functions go by name."""
-    if isinstance(setting, list | tuple):
+    if isinstance(setting, dict):
+        return describe(sorted((str(key), describe(value)) for key, value in setting.items()))
+    if isinstance(setting, list | tuple | np.ndarray):
         return f"({', '.join(map(describe, setting))})"
     if isinstance(setting, Objective):
         return setting.name + " (maximised)" * setting.maximize

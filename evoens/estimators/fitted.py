@@ -1,21 +1,26 @@
 """What a fitted evolved model offers: predictions, and the other points of its fronts."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
+from types import MappingProxyType
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 from sklearn.exceptions import NotFittedError
 
+from evoens.ensemble.decision import Decision
 from evoens.ensemble.ensemble import Ensemble, mean_outputs
 from evoens.ensemble.rules import WeightedMean, WeightedSum
-from evoens.estimators.base import TableEstimator
+from evoens.ensemble.spread import Spread
+from evoens.estimators.base import Predictor, TableEstimator
+from evoens.estimators.fronts import LEAN_WITHIN
 from evoens.estimators.validation import Table, as_target
 from evoens.evolution.state import State
 from evoens.inputs.encoder import Encoder
@@ -28,7 +33,8 @@ from evoens.selection.guard import guard_for
 from evoens.targets.base import Truth
 
 _FLATTERED = 0.85
-_COMPACTED: WeakKeyDictionary[Ensemble, tuple[Ensemble, Encoder]] = WeakKeyDictionary()
+_UNSCORED = -1  # the id of an ensemble that the search did not make
+_COMPACTED: WeakKeyDictionary[Ensemble, tuple[Ensemble, Encoder, np.ndarray]] = WeakKeyDictionary()
 
 
 class FittedFronts(TableEstimator):
@@ -36,13 +42,20 @@ class FittedFronts(TableEstimator):
     front_: pd.DataFrame
     tradeoffs_: pd.DataFrame
     population_: pd.DataFrame
+    explored_: pd.DataFrame
     pick_: int | None
     maximized_: tuple[str, ...]
     constraints_: tuple[str, ...]
     ensemble_objectives_: tuple[str, ...]
     _population: tuple[Individual, ...]
+    _outsiders: tuple[Individual, ...] = ()  # on the front of networks, but not in the population
     _ensembles: dict[int, Ensemble]
     _state: State | None  # None in a selected model
+    # By point. Models of formats 1 and 2 have none of these.
+    _spreads: Mapping[int, Spread] = MappingProxyType({})
+    _importances: Mapping[int, np.ndarray] = MappingProxyType({})  # table columns, and their values
+    _background: np.ndarray | None = None
+    _deciding: tuple[str, ...] = ()  # the columns that depend on decisions
 
     @property
     def ensemble_(self) -> Ensemble:
@@ -81,30 +94,65 @@ class FittedFronts(TableEstimator):
         ]
         return pd.DataFrame(rows, index=pd.Index(ensemble.member_ids, name="id"))
 
-    def select(self, id: int | str | None = None, *, where: str | list[str] | None = None) -> Self:
+    def select(
+        self,
+        id: int | str | None = None,
+        *,
+        where: str | list[str] | None = None,
+        by: str | None = None,
+        threshold: float | None = None,
+    ) -> Self:
         """A fitted estimator that holds one point and needs only that point's columns.
 
-        Give an id from `tradeoffs_` or `front_`, or "knee", or nothing for the most accurate
-        ensemble. `where`, such as "n_parameters <= 2000", first narrows the choice. A point that
-        breaks the constraints is given only by its id, and with a warning.
+        Give an id from `tradeoffs_` or `front_`, "knee", "lean" for the smallest within 1% of the
+        best, or nothing for the best: the most accurate, or the best `by` a column. `where`, such
+        as "n_parameters <= 2000", first narrows the choice. A point that breaks the constraints is
+        given only by its id, and with a warning. With a `threshold` it predicts the second of two
+        classes above that probability.
         """
         self._check_fitted()
-        if isinstance(id, Integral):
-            if where is not None:
-                raise ValueError("Give an id or a condition, not both.")
-            return self._holding(int(id), self._point(int(id)))
-        if id not in (None, "best", "knee"):
-            raise ValueError(f"select takes an id, 'knee' or where='a condition', not {id!r}.")
+        if not isinstance(id, Integral):
+            id = self._chosen(id, where, by)
+        elif where is not None or by is not None:
+            raise ValueError("Give an id or a condition, not both.")
+        ensemble = self._point(id := int(id))
+        if threshold is None:
+            return self._holding(id, ensemble)
+        if self._target.n_classes != 2 or not 0 < threshold < 1:
+            raise ValueError("A threshold is a probability between 0 and 1, for two classes.")
+        decision = Decision(np.array([-logit(threshold)], np.float32))
+        with warnings.catch_warnings(action="ignore"):
+            model = self._holding(id, replace(ensemble, decision=decision))
+        stale = [name for name in (*self._deciding, "feasible") if name in model.tradeoffs_]
+        model.tradeoffs_ = model.tradeoffs_.drop(columns="varies_with", errors="ignore").assign(
+            **dict.fromkeys(stale, np.nan), threshold=threshold
+        )
+        return model
+
+    def _chosen(self, name: Any, where: str | list[str] | None, by: str | None) -> int:
+        if name not in (None, "best", "knee", "lean"):
+            raise ValueError(
+                f"select takes an id, 'knee', 'lean' or where='a condition', not {name!r}."
+            )
         if self.pick_ is None:
             raise ValueError(self._no_pick_message())
         points = self._points_where(where)
-        chosen = self.pick_ if self.pick_ in points.index else int(points["error"].idxmin())
-        if id == "knee" and len(points) > 1:
+        if by is not None:
+            if name not in (None, "best"):
+                raise ValueError(f"Give {name!r} or by=, not both.")
+            if by not in (numbers := points.select_dtypes("number")):
+                raise unknown_name("column", by, numbers.columns)
+            return int((points[by] * (-1 if by in self.maximized_ else 1)).idxmin())
+        if name == "knee" and len(points) > 1:
             names = list(self.ensemble_objectives_)
             F = points[names] * [-1 if name in self.maximized_ else 1 for name in names]
             F["n_parameters"] = np.log(F["n_parameters"])
-            chosen = int(points.index[knee(F.to_numpy(float))])
-        return self._holding(chosen, self._ensembles[chosen])
+            return int(points.index[knee(F.to_numpy(float))])
+        best = self.pick_ if self.pick_ in points.index else int(points["error"].idxmin())
+        if name != "lean":
+            return best
+        marked = points.index[points.get("lean", points["error"] * 0).eq(True)]
+        return int(marked[0]) if best == self.pick_ and len(marked) else _leanest(points, best)
 
     def held_out_predictions(self, X: Any, y: Any) -> np.ndarray:
         """As `member_predictions`, but rows that trained the members do not flatter them.
@@ -141,7 +189,7 @@ class FittedFronts(TableEstimator):
         everyone = Ensemble(
             (), tuple(each.twins for each in self._population), one, WeightedSum(one), one
         )
-        everyone, encoder = everyone.compacted(self._encoder)
+        everyone, encoder, _ = everyone.compacted(self._encoder)
         return self._encode(X, encoder), everyone.members
 
     def _member_outputs_of(self, X: Any) -> Iterable[np.ndarray]:
@@ -155,6 +203,8 @@ class FittedFronts(TableEstimator):
     def _joining(self, positions: np.ndarray, shares: np.ndarray) -> Self:
         """Calibrated and corrected as the pick is. It has no search scores, which need rows."""
         members = [self._population[index] for index in positions]
+        if getattr(self, "monotonic_cst", None) is not None and (shares < 0).any():
+            raise ValueError("A negative weight would break the monotonic constraints.")
         ids, twins = tuple(m.id for m in members), tuple(m.twins for m in members)
         scaled = shares.astype(np.float32) * self._scales()[positions]
         rule = (WeightedSum if guard_for(self.combiner).active else WeightedMean)(scaled)
@@ -169,20 +219,29 @@ class FittedFronts(TableEstimator):
             scaled = scaled * boldness ** np.clip(evenness, 0, 1)
             rule = WeightedSum(np.append(scaled, of_corrections).astype(np.float32))
             ensemble = replace(ensemble, rule=rule, bias=pick.bias, corrections=pick.corrections)
-        return self._holding(max(self._ensembles) + 1, ensemble)
+        ensemble = replace(ensemble, decision=pick.decision if pick else None)
+        return self._holding(_UNSCORED, ensemble)
 
     def _point(self, id: int) -> Ensemble:
         if id in self._ensembles:
             return self._ensembles[id]
-        for member in self._population:
+        for member in (*self._population, *self._outsiders):
             if member.id == id:
                 one, zero = np.ones(1, np.float32), np.zeros(1, np.float32)
-                return Ensemble((id,), (member.twins[:1],), one, WeightedSum(one), zero)
+                leaning = np.array(member.genes.leaning, np.float32)
+                decision = Decision(leaning) if len(leaning) else None
+                return Ensemble(
+                    (id,), (member.twins[:1],), one, WeightedSum(one), zero, (), decision
+                )
+        if id in self.explored_.index and self.explored_.index.name == "id":
+            raise ValueError(f"Point {id} is no longer on the front, and was not kept.")
         known = [*self.tradeoffs_.index, *self.front_.index]
         raise ValueError(f"No point has the id {id}. The ids are {', '.join(map(str, known))}.")
 
     def _points_where(self, where: str | list[str] | None) -> pd.DataFrame:
         points = self.tradeoffs_
+        if "feasible" in points and self._state is not None:
+            points = points[points["feasible"]]
         for condition in parse_conditions(where):
             if condition.name not in points:
                 raise unknown_name("column", condition.name, points.columns)
@@ -197,8 +256,17 @@ class FittedFronts(TableEstimator):
 
     def _holding(self, id: int, ensemble: Ensemble) -> Self:
         model = copy(self)
-        ensemble, model._encoder = ensemble.compacted(self._encoder)
+        spread = self._spreads.get(id)
+        ensemble, model._encoder, position = ensemble.compacted(
+            self._encoder, spread.columns if spread else ()
+        )
+        model._spreads = {id: spread.moved(position)} if spread else {}
+        model._importances = {key: own for key, own in self._importances.items() if key == id}
+        model._background = (
+            None if self._background is None else kept_columns(self._background, position)
+        )
         model._ensembles, model.pick_, model._state = {id: ensemble}, id, None
+        model._outsiders = ()
         pairs = zip(ensemble.member_ids, ensemble.members, strict=True)
         known = {each.id: each for each in self._population}
         model._population = tuple(
@@ -206,7 +274,9 @@ class FittedFronts(TableEstimator):
         )
         model.population_ = self.population_.reindex(ensemble.member_ids)
         model.front_ = self.front_[self.front_.index.isin(ensemble.member_ids)]
-        source = self.tradeoffs_ if id in self.tradeoffs_.index else self.population_
+        source = next(
+            (t for t in (self.tradeoffs_, self.front_) if id in t.index), self.population_
+        )
         model.tradeoffs_ = source.reindex(index=[id], columns=self.tradeoffs_.columns).assign(
             n_parameters=sum(twin.n_parameters for twin in ensemble.models)
             + model._encoder.n_parameters(ensemble.columns),
@@ -235,8 +305,33 @@ class FittedFronts(TableEstimator):
             return {index: place for place, index in enumerate(needed)}  # just its own columns
         return super()._positions(table, encoder)
 
-    def _predictor(self) -> tuple[Encoder, Callable[[np.ndarray], np.ndarray]]:
+    def _compact_pick(self) -> tuple[Ensemble, Encoder, np.ndarray]:
         if (pick := self.ensemble_) not in _COMPACTED:
             _COMPACTED[pick] = pick.compacted(self._encoder)
-        ensemble, encoder = _COMPACTED[pick]
+        return _COMPACTED[pick]
+
+    def _predictor(self) -> Predictor:
+        ensemble, encoder, _ = self._compact_pick()
         return encoder, partial(ensemble.outputs, target=self._target)
+
+    def _decider(self) -> Predictor:
+        ensemble, encoder, _ = self._compact_pick()
+        return encoder, partial(ensemble.deciding, target=self._target)
+
+    def _too_old(self, what: str) -> ValueError:
+        return ValueError(
+            f"This model was saved before evoens 0.3, and holds nothing to give {what} from. "
+            "Resume its run, or fit it again."
+        )
+
+
+def kept_columns(X: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """The encoded columns that `Encoder.keeping` kept."""
+    kept = np.diff(position, prepend=-1) > 0
+    return np.ascontiguousarray(X[:, kept]) if len(kept) == X.shape[1] and kept.any() else X[:, :1]
+
+
+def _leanest(points: pd.DataFrame, best: int) -> int:
+    errors = points.get("expected_error", points["error"])
+    near = errors <= errors[best] + LEAN_WITHIN * abs(errors[best])
+    return int(points["n_parameters"][near | (points.index == best)].idxmin())

@@ -13,7 +13,7 @@ import pandas as pd
 from evoens.data.copies import Copies
 from evoens.data.frames import TypedTable
 from evoens.data.identities import IdentityWarning, identity_note, repeating_identities
-from evoens.data.splits import make_splits
+from evoens.data.splits import context_groups, make_splits
 from evoens.estimators.fingerprint import digest
 from evoens.estimators.validation import Table, as_context, as_groups, column_names
 from evoens.inputs.block import Cells
@@ -23,7 +23,6 @@ from evoens.objectives.candidate import ScoredRows
 from evoens.targets.base import Truth
 
 MAX_SCORED_ROWS = 200_000  # more would not change a ranking
-MAX_CONTEXT_GROUPS = 32
 
 
 @dataclass(frozen=True)
@@ -103,16 +102,6 @@ class TrainingRows:
         shares = (self.weights[rows] / self.weights[rows].sum()).astype(np.float32)
         truth = Truth(data.y[rows], shares, data.target, refitted=folds.refitted)
         context = None if self.context is None else self.context.iloc[rows].reset_index(drop=True)
-        return ScoredRows(truth, self.y[rows], self.weights[rows], context, data.encoder)
-
-
-def context_groups(context: pd.DataFrame | None) -> np.ndarray | None:
-    """Codes for the combinations of as many context columns as stay within a few groups."""
-    if context is None:
-        return None
-    codes = np.zeros(len(context), int)
-    for _, column in context.items():
-        values = pd.factorize(column, use_na_sentinel=False)[0]
-        combined = pd.factorize(codes * len(context) + values)[0]
-        codes = combined if combined.max() < MAX_CONTEXT_GROUPS else codes
-    return codes if codes.any() else None
+        return ScoredRows(
+            truth, self.y[rows], self.weights[rows], context, data.encoder, data.lots[rows]
+        )

@@ -9,7 +9,7 @@ from evoens.members.individual import Individual
 from evoens.objectives.pareto import crowding_distances, pareto_ranks
 from evoens.objectives.scorer import Scorer
 
-ARCHIVE_SIZE = 16
+ARCHIVE_SIZE = 12
 
 
 def updated_archive(
@@ -20,7 +20,7 @@ def updated_archive(
 ) -> tuple[Individual, ...]:
     """Those whom no other beats on error, size and the user's objectives together."""
     known = list({each.id: each for each in (*archive, *pool)}.values())
-    scores = scorer.score(out_of_fold.candidates(known), ensembles=True)
+    scores = (scorer := scorer.undecided).score(out_of_fold.candidates(known), ensembles=True)
     defined = np.flatnonzero(scores.defined)
     F = scorer.ensemble_space(scores)[defined]
     ranks = pareto_ranks(F)

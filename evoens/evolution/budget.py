@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from math import inf
 from time import monotonic
 
-_FRONT_SHARE, _MOST_FRONT_SECONDS = 0.06, 4.0
+_FIRST_RESERVE, _MOST_FIRST_RESERVE = 0.04, 2.0  # as a share, and in seconds
 _SECONDS_AFTER_STOP = 0.3
 
 
@@ -22,11 +22,12 @@ def n_generations(constrained: bool) -> int:
 
 @dataclass
 class Clock:
-    """Splits a time limit between evolution and the search for the front of ensembles."""
+    """Splits a time limit between training and taking in the last generation."""
 
     limit: float = inf
     started: float = field(default_factory=monotonic)
     stopped: float = inf
+    reserve: float = 0.0  # the longest that it has taken to take in a generation
 
     @property
     def elapsed(self) -> float:
@@ -42,7 +43,7 @@ class Clock:
         self.stopped = min(self.stopped, self.elapsed)
 
     def evolution_is_over(self) -> bool:
-        reserve = min(_FRONT_SHARE * self.limit, _MOST_FRONT_SECONDS)
+        reserve = max(min(_FIRST_RESERVE * self.limit, _MOST_FIRST_RESERVE), 1.5 * self.reserve)
         return self.elapsed >= min(self.limit - reserve, self.stopped)
 
     def all_is_over(self) -> bool:

@@ -19,6 +19,9 @@ class Monitor:
     def on_generation(self, state: State) -> None:
         """A generation is complete."""
 
+    def on_pause(self, state: State) -> None:
+        """The time limit has cut a generation short, and this is the state to go on from."""
+
     def should_stop(self) -> bool:
         """Polled often, from any thread. True ends the fit with the best model so far."""
         return False

@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from evoens.ensemble.decision import Decision
+from evoens.ensemble.out_of_fold import Blend
+from evoens.ensemble.shelf import Point
 from evoens.evolution.pool import Batch
 from evoens.evolution.state import State
 from evoens.members.individual import Individual
@@ -27,7 +30,39 @@ def population_columns(
         "operator": [member.operator for member in population],
         "weight": weights.tolist(),
         "on_front": scorer.first_front(scores).tolist(),
-        **({"feasible": (scores.violation == 0).tolist()} if scorer.conditions else {}),
+        **({"feasible": scorer.feasible(scores).tolist()} if scorer.conditions else {}),
+    }
+
+
+def recorded_scores(state: State, scorer: Scorer) -> Scores:
+    """The population's."""
+    last = state.trace[-1]  # an earlier format may lack a column
+    values = np.column_stack([last.get(name, last["error"]) for name in scorer.measured]).astype(
+        float
+    )
+    return Scores(tuple(scorer.measured), np.nan_to_num(values), np.array(state.violation))
+
+
+def point_columns(points: Sequence[Point], scorer: Scorer) -> dict[str, list[Any]]:
+    names, blends = scorer.ensemble_names, [point.blend for point in points]
+    values = {name: [float(point.values[at]) for point in points] for at, name in enumerate(names)}
+    return {
+        "id": [point.id for point in points],
+        **{name: values[name] for name in ("error", "n_parameters", *names)},
+        "n_members": [len(blend.members) for blend in blends],
+        "n_twins": [blend.n_twins for blend in blends],
+        "n_corrections": [len(blend.corrections) for blend in blends],
+        **(_rule_columns(blends) if scorer.deciding else {}),
+        **({"feasible": [not point.violation for point in points]} if scorer.conditions else {}),
+        "generation": [point.generation for point in points],
+    }
+
+
+def _rule_columns(blends: Sequence[Blend]) -> dict[str, list[Any]]:
+    rules = [cast(Decision, blend.decision) for blend in blends]
+    return {
+        "threshold": [rule.threshold for rule in rules],
+        "varies_with": [rule.varies_with for rule in rules],
     }
 
 
@@ -43,7 +78,10 @@ def objective_summary(scores: Scores, scorer: Scorer) -> dict[str, float]:
 
 def operator_counts(breeder: Breeder, batch: Batch, state: State) -> dict[str, int]:
     made = Counter(request.operator for request in batch.requests[: len(batch.results)])
-    kept = chain(state.population, *state.stock.values())
+    kept = {
+        *state.population,
+        *chain(*(own for name, own in state.stock.items() if name != "front")),
+    }
     survived = Counter(each.operator for each in kept if each.generation == state.generation)
     counts = {}
     for name in dict.fromkeys([*breeder.crossovers, *breeder.mutations, *made]):

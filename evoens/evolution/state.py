@@ -9,9 +9,20 @@ from typing import Any
 
 import numpy as np
 
+from evoens.ensemble.shelf import Point
 from evoens.inputs.encoder import Encoder
 from evoens.members.individual import Individual
+from evoens.objectives.margins import Margin
 from evoens.stored import stored
+
+
+@stored
+@dataclass(frozen=True)
+class Construction:
+    """One round of constructed inputs."""
+
+    specs: tuple[tuple[Any, ...], ...]  # per fold and slot
+    promise: tuple[float, ...]  # per slot, the share of the loss that it should save
 
 
 @stored
@@ -35,12 +46,25 @@ class State:
     history: tuple[dict[str, Any], ...] = ()  # a row per generation
     trace: tuple[dict[str, list[Any]], ...] = ()  # per generation, columns over its population
     stock: dict[str, tuple[Individual, ...]] = field(default_factory=dict)  # of later stages
-    encoder: Encoder | None = None  # None in formats 1 and 2
+    points: tuple[Point, ...] = ()  # the pick, then the front of ensembles
+    undecided: tuple[Point, ...] = ()  # the front before decision rules, where there are any
+    rules: dict[str, np.ndarray] = field(default_factory=dict)  # where their searches stand
+    margins: dict[str, Margin] = field(default_factory=dict)  # by constraint
+    explored: tuple[dict[str, list[Any]], ...] = ()  # per generation, columns over its ensembles
+    front: dict[str, list[Any]] = field(default_factory=dict)  # columns over the front of networks
+    bounds: dict[str, tuple[float, float]] = field(default_factory=dict)  # of the hypervolume
+    constructions: tuple[Construction, ...] = ()
+    encoder: Encoder | None = None  # without them; None in formats 1 and 2
     former_folds: bool = True  # the run began in format 1 or 2, whose folds took no note of copies
 
     def rng(self, stream: int, generation: int | None = None) -> np.random.Generator:
         number = self.generation if generation is None else generation
         return np.random.default_rng([self.seed, stream, number])
+
+    def heaviest(self, count: int) -> tuple[Individual, ...]:
+        """The current ensemble's members with the most weight."""
+        order = np.argsort(-np.array(self.weights), kind="stable")[:count]
+        return tuple(self.population[at] for at in order if self.weights[at])
 
     def stocking(self, name: str, individuals: Iterable[Individual]) -> State:
         return replace(self, stock=self.stock | {name: tuple(individuals)})
@@ -58,7 +82,11 @@ class State:
 
     @property
     def everyone(self) -> list[Individual]:
-        return [*self.living, *chain(*self.stock.values())]
+        blended = (
+            (*point.blend.members, *point.blend.corrections)
+            for point in (*self.points, *self.undecided)
+        )
+        return list(dict.fromkeys(chain(self.living, *self.stock.values(), *blended)))
 
     @property
     def living(self) -> list[Individual]:

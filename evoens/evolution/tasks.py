@@ -36,7 +36,11 @@ class Request(Protocol):
     @property
     def tag(self) -> int: ...
 
-    def lesson(self, fold: int) -> Lesson: ...
+    @property
+    def folds(self) -> tuple[int, ...]:
+        """Those of its twins; none stand for the folds that members train on."""
+
+    def lesson(self, place: int, /) -> Lesson: ...
 
 
 @dataclass(frozen=True)

@@ -51,11 +51,26 @@ class Dataset:
     # A random number per row, the same for rows that must stay together.
     lots: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     owners: dict[int, int] = field(default_factory=dict)  # of the columns that are not shared
+    monotone: dict[int, int] = field(default_factory=dict)  # 1 or -1, by table column
 
     def __post_init__(self) -> None:
         self.X = np.ascontiguousarray(self.X, np.float32)
-        self.link, self.goals = self.target.link, self.target.goals(self.y)
+        self.goals = self.target.goals(self.y)
         self._binned: dict[int, Binned] = {}
+
+    @cached_property
+    def directions(self) -> np.ndarray:
+        """Per encoded column: 1 if no output may fall as it rises, -1 for the reverse, or 0."""
+        directions = np.zeros(self.X.shape[1], np.float32)
+        for index, direction in self.monotone.items():
+            directions[self.encoder.rising_with(index)] = direction
+        return directions
+
+    def aimed_at(self, y: np.ndarray, target: Target) -> Dataset:
+        """The same inputs, for a network that learns something else."""
+        other = replace(self, y=y, target=target, monotone={})
+        other._binned = self._binned
+        return other
 
     def readable(self, fold: int = SHARED) -> np.ndarray:
         """The encoded columns that a fold's members read, unless their genes say otherwise."""
@@ -102,9 +117,7 @@ class Fold:
     train: np.ndarray  # int32
     test: np.ndarray
     index: int = SHARED  # under which it owns columns
-    constructed: tuple[
-        tuple[int, ...], ...
-    ] = ()  # the columns of each input that genes can ask for
+    constructed: tuple[tuple[int, ...], ...] = ()  # per slot that genes can ask for, its columns
     earlier: Survey | None = None  # from before those were added
 
     def __post_init__(self) -> None:
@@ -114,6 +127,11 @@ class Fold:
     def whole(cls, data: Dataset) -> Fold:
         rows = np.arange(len(data.X), dtype=np.int32)
         return cls(data, rows, rows)
+
+    def with_inputs(self, data: Dataset, slots: tuple[tuple[int, ...], ...]) -> Fold:
+        """On a wider table, with more slots."""
+        earlier = self.earlier if any(self.constructed) else self.survey
+        return replace(self, data=data, constructed=self.constructed + slots, earlier=earlier)
 
     @cached_property
     def columns(self) -> np.ndarray:
@@ -129,13 +147,11 @@ class Fold:
 
         data = self.data
         plain = self.earlier or of(self.columns)
-        if not self.constructed:
+        if not any(self.constructed):
             return plain
         # Apart, or constructed inputs would take the relevance of columns that others must read.
-        new, best = (
-            np.concatenate(self.constructed),
-            np.argsort(-plain.relevance[self.columns], kind="stable")[:8],
-        )
+        new = np.unique([column for slot in self.constructed for column in slot])
+        best = np.argsort(-plain.relevance[self.columns], kind="stable")[:8]
         return plain.joined(of(np.union1d(self.columns[best], new)), new)
 
     @cached_property
@@ -168,6 +184,11 @@ class Folds:
     @property
     def whole(self) -> Fold:
         return self.all[0 if self.refitted else -1]
+
+    @cached_property
+    def hold_out(self) -> bool:
+        """Whether no fold is scored on its own training rows."""
+        return not any(np.isin(fold.test, fold.train, kind="table").any() for fold in self.all)
 
     @property
     def of_members(self) -> tuple[Fold, ...]:

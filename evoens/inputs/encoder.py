@@ -17,6 +17,7 @@ from evoens.inputs.formulas import Formulas
 from evoens.inputs.labels import Labels
 from evoens.inputs.lookups import Lookup
 from evoens.inputs.numbers import Numbers
+from evoens.kernels.scaling import SCALED
 from evoens.onnx_graph import Encoded, Graph
 from evoens.stored import stored
 
@@ -92,6 +93,12 @@ class Encoder:
         )
         return [label for block in own for label in block.labels if label is not None]
 
+    def rising_with(self, index: int) -> np.ndarray:
+        """The encoded columns that never fall as a table column of plain numbers rises."""
+        if not self.blocks or not isinstance(numbers := self.blocks[0], Numbers):
+            return np.empty(0, int)
+        return np.flatnonzero((numbers.columns == index) & (numbers.modes == SCALED))
+
     def closure(self, columns: np.ndarray) -> np.ndarray:
         """A mask of these encoded columns and of those that they are derived from."""
         read = np.zeros(max(self.width, 1), bool)
@@ -106,6 +113,12 @@ class Encoder:
         """The stored numbers that it takes to encode these columns."""
         read, (own, shared, block) = self.closure(columns), self._costs
         return int(own[read].sum() + shared[np.unique(block[read])].sum())
+
+    @cached_property
+    def fees(self) -> np.ndarray:
+        """What each encoded column would take if it were the only one of its block."""
+        own, shared, block = self._costs
+        return own + shared[block]
 
     @cached_property
     def _costs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -83,8 +83,11 @@ class Formulas(Block):
         return Formulas(tuple(moved), self.statistics.compress(kept, axis=1))
 
     def write(self, X: np.ndarray, start: int, cells: Cells | None) -> None:
+        self.write_values(X, start, X)
+
+    def write_values(self, out: np.ndarray, start: int, X: np.ndarray) -> None:
         places, modes = np.arange(self.width), np.full(self.width, SCALED, np.uint8)
-        write_numbers(X, start, _values(self.formulas, X), places, modes, self.statistics)
+        write_numbers(out, start, _values(self.formulas, X), places, modes, self.statistics)
 
     def export(self, inputs: OnnxInputs) -> Tensor:
         leaf = cache(lambda column: inputs.encoded([column]).cast(np.float64))

@@ -68,6 +68,10 @@ class Inputs:
             [self.columns, -1 - 256 * self.columns[self.cut_source] - self.cut_bin]
         )
 
+    def per_input(self, values: np.ndarray) -> np.ndarray:
+        """From a value per encoded column. A ramp takes its column's."""
+        return values[np.append(self.columns, self.columns[self.cut_source])]
+
     def shared_with(self, other: Inputs) -> tuple[np.ndarray, np.ndarray]:
         """The positions of the common inputs, here and in `other`."""
         return np.intersect1d(self.keys, other.keys, return_indices=True)[1:]
@@ -106,6 +110,7 @@ class Inputs:
         ramps = (values.take(self.cut_source) - self.cut_centre) * self.cut_slope
         return values.beside(ramps.apply("Clip", -1, 1))
 
-    def wiring(self, radial: bool, widths: list[int]) -> Wiring:
+    def wiring(self, radial: bool, widths: list[int], rising: bool = False) -> Wiring:
         sizes = np.array([len(self) * (1 + radial), *widths], np.int64)
-        return Wiring(radial, sizes, self.columns, self.cut_source, self.cut_centre, self.cut_slope)
+        cuts = self.cut_source, self.cut_centre, self.cut_slope
+        return Wiring(radial, sizes, self.columns, *cuts, rising)

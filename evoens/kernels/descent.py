@@ -20,6 +20,7 @@ from evoens.kernels.passes import (
     forward,
     gather,
 )
+from evoens.kernels.slopes import call_slope
 
 BETA1, BETA2, EPSILON = 0.9, 0.95, 1e-8
 LOWEST_LOG_GAIN = -10.0
@@ -36,6 +37,9 @@ class Examples(NamedTuple):
     penalty: np.ndarray  # (rows,): λ of negative correlation, times the row's weight
     others: np.ndarray  # (rows, outputs): summed outputs of members that are not being trained
     n_others: int
+    # For a loss that the link does not imply: from `compiled_slope`, and its third argument.
+    slope: int = 0
+    setting: float = 0.0
 
     @classmethod
     def of(cls, X: np.ndarray, goals: np.ndarray, link: int, weight: np.ndarray) -> "Examples":
@@ -56,6 +60,7 @@ class Optimiser(NamedTuple):
     counters: np.ndarray  # uint64: generator state, position in `order`, steps taken
     noise: np.ndarray  # tables read from a random start; empty for none
     keep: np.ndarray
+    signs: np.ndarray  # (members, parameters or 0): the sign that each must keep; 0 for any
 
 
 @inner_kernel
@@ -185,6 +190,9 @@ def _adam(optimiser: Optimiser, member: int, gradient: np.ndarray, rate: np.floa
         second[i] = f32(BETA2) * second[i] + f32(1 - BETA2) * g * g
         move = unbias * first[i] / np.sqrt(second[i] + f32(EPSILON**2))
         parameters[i] -= rate * pace[i] * (move + decay[i] * parameters[i])
+    signs = optimiser.signs[member]
+    for i in range(len(signs)):
+        parameters[i] = parameters[i] if parameters[i] * signs[i] >= 0 else f32(0)
 
 
 @inner_kernel
@@ -198,6 +206,11 @@ def _loss_slope(
         for i in range(len(batch)):
             row = np.uint32(batch[i])
             delta[k, i] = share * weight[row] * (own[k, i] - targets[row, k])
+        if examples.slope:
+            for i in range(len(batch)):
+                row, setting = np.uint32(batch[i]), f32(examples.setting)
+                slope: float = call_slope(examples.slope, own[k, i], targets[row, k], setting)  # type: ignore[call-arg]
+                delta[k, i] = share * weight[row] * slope
         if len(penalty):
             for i in range(len(batch)):
                 delta[k, i] -= share * penalty[batch[i]] * (own[k, i] - team[k, i])

@@ -14,6 +14,7 @@ from evoens.kernels import inner_kernel, kernel
 from evoens.kernels.products import ROW_BLOCK, SQUARE, multiply, row_dots, transpose_tile
 
 SMOOTH_REACH = 2.5  # the activation is 0 below -reach and the identity above +reach
+RISING_REACH = 1.5  # the same for monotone networks, whose activation has no dip
 LOWEST_EXPONENT = -30.0  # keeps Gaussians, and products of them, clear of denormals
 _PREDICT_BLOCK = 4 * ROW_BLOCK
 
@@ -27,6 +28,7 @@ class Wiring(NamedTuple):
     cut_source: np.ndarray  # int32: each ramp's position in `columns`
     cut_centre: np.ndarray
     cut_slope: np.ndarray
+    rising: bool = False  # whether the activation must never fall
 
 
 @kernel
@@ -102,13 +104,24 @@ def _smooth_ramp(x: np.float32) -> tuple[np.float32, np.float32]:
 
 
 @inner_kernel
-def _activate(hidden: np.ndarray, slopes: np.ndarray, keep: np.ndarray, radial: bool) -> None:
+def _rising_slope(x: np.float32) -> np.float32:
+    return min(max(x * f32(0.5 / RISING_REACH) + f32(0.5), f32(0)), f32(1))
+
+
+@inner_kernel
+def _activate(hidden: np.ndarray, slopes: np.ndarray, keep: np.ndarray, wiring: Wiring) -> None:
     """In place. `slopes` receives the derivatives and `keep` is dropout; both may be empty."""
-    if radial:
+    if wiring.radial:
         for i in range(len(hidden)):
             hidden[i] = exp32(hidden[i])
         for i in range(len(slopes)):
             slopes[i] = hidden[i]
+    elif wiring.rising:
+        for i in range(len(slopes)):
+            slopes[i] = _rising_slope(hidden[i])
+        for i in range(len(hidden)):
+            slope = _rising_slope(hidden[i])
+            hidden[i] = max(hidden[i], f32(RISING_REACH) * slope * slope)
     elif len(slopes):
         for i in range(len(hidden)):
             hidden[i], slopes[i] = _smooth_ramp(hidden[i])
@@ -133,7 +146,7 @@ def forward(
         at, offset = at + n_in, offset + n_in * n_out
         if layer < len(sizes) - 2:
             hidden, kept = values[at : at + n_out].reshape(-1), keep[at * width :]
-            _activate(hidden, slopes[at : at + n_out].reshape(-1), kept, wiring.radial)
+            _activate(hidden, slopes[at : at + n_out].reshape(-1), kept, wiring)
 
 
 @inner_kernel
@@ -211,7 +224,7 @@ def _run_alone(values: np.ndarray, row: np.ndarray, weights: np.ndarray, wiring:
                 sums[unit] += value * links[unit]
         at, offset = at + n_in, offset + n_in * n_out
         if layer < len(sizes) - 2:
-            _activate(sums, flat[:0], flat[:0], wiring.radial)
+            _activate(sums, flat[:0], flat[:0], wiring)
 
 
 @kernel

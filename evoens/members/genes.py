@@ -1,6 +1,7 @@
 """The genes that every member has: what it reads, and what its loss rewards."""
 
 from dataclasses import KW_ONLY, dataclass
+from typing import cast
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from evoens.inputs.dataset import Dataset, Fold
 from evoens.kernels.descent import Examples
 from evoens.stored import stored
 from evoens.targets.classes import Classes
+from evoens.targets.values import Values
 
 
 @stored
@@ -20,10 +22,16 @@ class MemberGenes:
     excluded: tuple[int, ...] = ()  # the input mask: table columns that are never read
     max_columns: int | None = None  # read only this many, the most relevant
     constructed: tuple[int, ...] = ()  # places among its fold's formulas and crosses
+    leaning: tuple[float, ...] = ()  # added to its logits when it decides; training ignores it
     class_weights: tuple[float, ...] = ()
     # (context groups, classes): extra reward for a class; in regression, a shift of the target
     cost_shifts: tuple[tuple[float, ...], ...] = ()
     bootstrap: int | None = None  # a seed: train on that bootstrap sample of the rows
+
+    @property
+    def can_obey(self) -> bool:
+        """Whether training holds it to monotonic constraints. If not, it omits their columns."""
+        return False
 
     @property
     def layout(self) -> str:
@@ -33,6 +41,8 @@ class MemberGenes:
     def columns(self, fold: Fold) -> np.ndarray:
         """The encoded columns to read, ascending."""
         columns, data = fold.columns, fold.data
+        if not self.can_obey:
+            columns = columns[data.directions[columns] == 0]
         allowed = np.ones(data.source.max() + 1, bool)  # table columns
         if not np.isin(data.source[columns], self.excluded).all():
             allowed[[each for each in self.excluded if each < len(allowed)]] = False
@@ -63,8 +73,8 @@ class MemberGenes:
                 total = shifts.sum(axis=1) + np.float32(1e-9)
                 goals, weight = target.goals_of(shifts / total[:, None]), weight * total
             else:
-                goals = goals + shifts
+                goals = np.maximum(goals + shifts, cast(Values, target).lowest)
         if self.bootstrap is not None:
             draws = np.random.default_rng(self.bootstrap).poisson(size=len(weight))
             weight = weight * draws.astype(np.float32)
-        return Examples.of(data.X, goals, data.link, weight)
+        return target.examples(data.X, goals, weight)

@@ -21,6 +21,9 @@ class Individual:
     # Out of fold: the inverse temperature that calibrates it, and its loss without that.
     scale: float = 1.0
     loss: float | None = None
+    # Of a student: its twins' folds, and its error as estimated from the few that score it.
+    folds: tuple[int, ...] = ()
+    error: float | None = None
 
     @property
     def genes(self) -> Any:

@@ -6,13 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from evoens.objectives.candidate import Candidate
+from evoens.objectives.candidate import Aspect, Candidate
 from evoens.objectives.objective import Objective
+
+
+def training_loss(c: Candidate) -> float:
+    return float(c.target.as_metric(float(c.rows.truth.loss(c.outputs))))
 
 
 def log_loss(c: Candidate) -> float:
     _require(c, classes=True)
-    return float(c.rows.truth.loss(c.outputs))
+    return training_loss(c)
 
 
 def error_rate(c: Candidate) -> float:
@@ -25,6 +29,11 @@ def balanced_error_rate(c: Candidate) -> float:
     return 1 - np.mean(counts.diagonal()[present] / counts.sum(axis=1)[present])
 
 
+def alert_rate(c: Candidate) -> float:
+    """The share of rows that are given another class than the first."""
+    return float(_confusion(c)[0, :, 1:].sum())
+
+
 def brier(c: Candidate) -> float:
     """As in scikit-learn: over all classes, halved for two."""
     _require(c, classes=True)
@@ -35,7 +44,10 @@ def brier(c: Candidate) -> float:
 
 def rmse(c: Candidate) -> float:
     _require(c, classes=False)
-    return float(np.sqrt(c.rows.truth.loss(c.outputs))) * c.target.scale
+    return (
+        float(np.sqrt(c.rows.truth.mean(np.square(c.predictions[:, 0] - c.rows.truth.y))))
+        * c.target.scale
+    )
 
 
 def mse(c: Candidate) -> float:
@@ -44,11 +56,12 @@ def mse(c: Candidate) -> float:
 
 def mae(c: Candidate) -> float:
     _require(c, classes=False)
-    return float(c.rows.truth.mean(np.abs(c.outputs[0] - c.rows.truth.y))) * c.target.scale
+    return float(c.rows.truth.mean(np.abs(c.predictions[:, 0] - c.rows.truth.y))) * c.target.scale
 
 
 def correlation(c: Candidate) -> float:
     """The negative-correlation penalty: minus the mean squared distance from the population."""
+    c.asked.add(Aspect.POPULATION)
     return -float(c.rows.truth.mean(np.square(c.predictions - c.population.mean).sum(axis=1)))
 
 
@@ -153,6 +166,7 @@ BUILT_IN = {
     objective.name: objective
     for objective in [
         *map(Objective, (log_loss, error_rate, balanced_error_rate, brier, rmse, mse, mae)),
+        Objective(alert_rate),
         *(Objective(score, maximize=True) for score in (recall, precision, f1)),
         Objective(correlation, networks_only=True),
         Objective(lambda c: c.regularization, "regularization", networks_only=True),

@@ -1,5 +1,7 @@
 """What an objective is given."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
@@ -10,11 +12,22 @@ import numpy as np
 import pandas as pd
 
 from evoens.inputs.encoder import Encoder
+from evoens.limits import MAX_CONTEXT_GROUPS
 from evoens.members.family import Model
 from evoens.names import unknown_name
 from evoens.targets.base import Target, Truth
 
-Aspect = Enum("Aspect", ["DECISIONS", "PROBABILITIES", "COLUMNS"])
+Aspect = Enum("Aspect", ["DECISIONS", "PROBABILITIES", "VALUES", "COLUMNS", "POPULATION"])
+
+
+def is_amount(column: pd.Series) -> bool:
+    """Whether it holds numbers, and too many different ones to be codes of groups."""
+    if column.dtype.kind not in "iuf":
+        return False
+    return bool(
+        column.nunique()
+        > max(MAX_CONTEXT_GROUPS, 0 if column.dtype.kind == "f" else len(column) // 200)
+    )
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -32,6 +45,12 @@ class ScoredRows:
     sample_weight: np.ndarray
     context: pd.DataFrame | None
     encoder: Encoder
+    lots: np.ndarray | None = None  # a random number per row, shared by rows that belong together
+
+    def subset(self, rows: np.ndarray) -> ScoredRows:
+        context = None if self.context is None else self.context.iloc[rows].reset_index(drop=True)
+        own = self.truth.subset(rows), self.y_true[rows], self.sample_weight[rows], context
+        return ScoredRows(*own, self.encoder)
 
     def groups(self, column: str | None = None) -> np.ndarray:
         """Codes for one context column, or for all of them together."""
@@ -41,6 +60,13 @@ class ScoredRows:
             if column is not None and column not in self.context:
                 raise unknown_name("context column", column, map(str, self.context))
             columns = list(self.context) if column is None else [column]
+            for name in columns:
+                if is_amount(self.context[name]):
+                    raise ValueError(
+                        f"The context column {name!r} holds {self.context[name].nunique():,} "
+                        "different numbers, so it forms no groups. Cut it into bands, or name the "
+                        "column of groups, as in parity_gap('sex')."
+                    )
             grouped = self.context.groupby(columns, dropna=False, observed=True)
             self._groups[column] = grouped.ngroup().to_numpy()
         return self._groups[column]
@@ -80,7 +106,15 @@ class Candidate:
     population: Population
     models: Sequence[Model]  # that ship
     position: int | None = None  # in the population; None for an ensemble
+    estimate: float | None = None  # of its error, where only some rows have scored it
+    shifts: Any = 0.0  # of the outputs, for decisions alone
     asked: set[Aspect] = field(default_factory=set)  # what objectives have read of it
+
+    def on(self, rows: np.ndarray, scored: ScoredRows) -> Candidate:
+        """The same on some of its rows, which are `scored`."""
+        shifts = self.shifts[:, rows] if np.size(self.shifts) > len(self.outputs) else self.shifts
+        population = Population([outputs := self.outputs.take(rows, axis=1)], self.target)
+        return Candidate(scored, outputs, population, self.models, shifts=shifts)
 
     @property
     def target(self) -> Any:
@@ -107,8 +141,8 @@ class Candidate:
     @cached_property
     def y_pred(self) -> np.ndarray:
         """Predicted labels, or values in the target's units."""
-        self.asked.add(Aspect.DECISIONS)
         if self.classes is None:
+            self.asked.add(Aspect.VALUES)
             return _read_only(self.target.decode(self.predictions))
         return _read_only(self.classes[self.predicted_codes])
 
@@ -116,7 +150,7 @@ class Candidate:
     def predicted_codes(self) -> np.ndarray:
         """Predicted classes as positions in `classes`."""
         self.asked.add(Aspect.DECISIONS)
-        return self.target.decisions(self.outputs)
+        return self.target.decisions(self.outputs + self.shifts)
 
     @cached_property
     def y_proba(self) -> np.ndarray | None:
@@ -141,6 +175,7 @@ class Candidate:
     @cached_property
     def population_mean(self) -> np.ndarray:
         """The population's mean prediction: like `y_proba`, or like `y_pred` for regression."""
+        self.asked.add(Aspect.POPULATION)
         mean = self.population.mean
         return _read_only(self.target.decode(mean) if self.classes is None else mean)
 

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,14 @@ class Condition:
         """0 where it holds, else the distance from the bound as a share of it."""
         distance = np.abs(values - self.bound) / (abs(self.bound) or 1)
         return np.where(self.holds(values), 0, distance + 1e-12)
+
+    @property
+    def sign(self) -> int:
+        """1 for an upper bound, -1 for a lower one, and 0 for equality."""
+        return {"<": 1, ">": -1, "=": 0}[self.comparison[0]]
+
+    def tightened(self, margin: float) -> "Condition":
+        return replace(self, bound=self.bound - self.sign * margin)
 
     def __str__(self) -> str:
         return f"{self.name} {self.comparison} {self.bound:g}"

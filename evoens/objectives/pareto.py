@@ -43,3 +43,18 @@ def farthest_points(points: np.ndarray, first: list[int], count: int) -> list[in
             taken.append(int(gaps.argmax()))
         gaps = np.minimum(gaps, np.linalg.norm(points - points[taken[place]], axis=1))
     return taken
+
+
+def elite(F: np.ndarray, violation: np.ndarray, older: np.ndarray, most: int) -> np.ndarray:
+    """The first front's positions, in a bounded archive that never loses ground.
+
+    Every `older` point stays, or one that dominates it. Other points enter while there is room.
+    """
+    order = np.argsort(~older, kind="stable")
+    distinct = np.sort(order[np.unique(np.c_[F, violation][order], axis=0, return_index=True)[1]])
+    front = distinct[pareto_ranks(F[distinct], violation[distinct]) == 0]
+    if len(front) <= most:
+        return front
+    covers = (F[front, None] <= F[older]).all(axis=2)
+    needed = np.unique(covers.argmax(axis=0)[covers.any(axis=0)]).tolist() or [0]
+    return np.sort(front[farthest_points(normalised(F[front]), needed, max(most, len(needed)))])

@@ -5,11 +5,12 @@ from functools import partial
 from typing import Any
 
 from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics._scorer import _Scorer
 
 from evoens.diversity import MEASURES, diversity_by_member
 from evoens.names import unknown_name
 from evoens.objectives.builtin import BUILT_IN
-from evoens.objectives.candidate import Candidate
+from evoens.objectives.candidate import Aspect, Candidate, Population
 from evoens.objectives.objective import Objective
 from evoens.objectives.replay import score_on_codes
 
@@ -31,6 +32,13 @@ def to_objective(spec: Any, position: int = 0) -> Objective:
     raise unknown_name("objective", spec, ["error", *BUILT_IN, *MEASURES, *get_scorer_names()])
 
 
+def metric_request(metric: Any) -> tuple[str, dict[str, Any]]:
+    """The name of the metric's function as scikit-learn has it, and the arguments it was given."""
+    if isinstance(metric, _Scorer):
+        return getattr(metric._score_func, "__name__", ""), metric._kwargs
+    return (metric.removeprefix("neg_") if isinstance(metric, str) else ""), {}
+
+
 def error_objective(metric: Any) -> tuple[Objective, str]:
     """The objective "error" and what it is: a score becomes 1 - score, and "neg_x" becomes x."""
     chosen = to_objective(metric)
@@ -45,6 +53,10 @@ def error_objective(metric: Any) -> tuple[Objective, str]:
 
 def _diversity(measure: str, c: Candidate) -> float:
     """What a network adds to its population's diversity; worked out for all at once."""
+    c.asked.add(Aspect.POPULATION)
+    if c.position is None:  # one from outside joins it
+        joined = Population([*c.population.outputs, c.outputs], c.target)
+        return _diversity(measure, replace(c, population=joined, position=-1))
     if measure not in c.population.diversity:
         truth = c.rows.truth
         c.population.diversity[measure] = diversity_by_member(

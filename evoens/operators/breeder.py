@@ -13,12 +13,15 @@ from evoens.members.networks.network import Network
 from evoens.names import look_up
 from evoens.operators.child import Child
 from evoens.operators.crossover import exchange_basis, exchange_topology
+from evoens.operators.inputs import InputOperators
 from evoens.operators.mutation import add_connection, add_unit, delete_connection, delete_unit
 from evoens.operators.steering import Steering
 
 Change = Callable[..., "Model | None"]
 Parents = tuple[Individual, ...]
 CROSSOVER_RATE = 0.25
+_EVEN_PROMISE = 0.015  # of the loss: new inputs that promise so much go to every other child
+_FRESH_START = 0.7
 RETUNE_RATE = 0.5  # how often a change of structure comes with one of the training genes
 
 
@@ -28,13 +31,14 @@ class Operator:
     odds: float = 8  # of being tried first; a user's is as likely as all built-in ones together
     structural: bool = False
     inherits: bool = True  # whether the child starts from the weights that `change` gives
+    shrinks: bool = False
 
 
 _STRUCTURAL_MUTATIONS = {
     "add_connection": Operator(add_connection, 0.5, structural=True),
-    "delete_connection": Operator(delete_connection, 0.5, structural=True),
+    "delete_connection": Operator(delete_connection, 0.5, structural=True, shrinks=True),
     "add_unit": Operator(add_unit, 1, structural=True),
-    "delete_unit": Operator(delete_unit, 0.5, structural=True),
+    "delete_unit": Operator(delete_unit, 0.5, structural=True, shrinks=True),
 }
 _CROSSOVERS = {
     "exchange_basis": Operator(exchange_basis, 4, structural=True),
@@ -55,15 +59,20 @@ class Breeder:
         inherit: bool = True,
     ) -> None:
         self.families, self.shape, self.steering, self.inherit = families, shape, steering, inherit
+        self.inputs = InputOperators()
         built_in = _STRUCTURAL_MUTATIONS | {
             "training_genes": Operator(self.training_genes, 3),
             "restart": Operator(self.training_genes, 2, inherits=False),  # decorrelates the errors
             "new_genes": Operator(self.new_genes, 1, inherits=False),
+            "add_input": Operator(self.inputs.add_input, 1),
+            "change_input": Operator(self.inputs.change_input, 0.5),
+            "delete_input": Operator(self.inputs.delete_input, 0.5),
         }
         if steering.active:
             built_in["steering_genes"] = Operator(self.steering_genes, 4)
         self.mutations = _resolve("mutation", mutations, built_in)
-        self.crossovers = _resolve("crossover", crossovers, _CROSSOVERS)
+        exchanging = {"exchange_inputs": Operator(self.inputs.exchange_inputs, 4)}
+        self.crossovers = _resolve("crossover", crossovers, _CROSSOVERS | exchanging)
 
     def first_population(self, size: int, rng: np.random.Generator) -> list[Child]:
         """Tiny networks first, so that there is a model early; then each family's portfolio."""
@@ -83,14 +92,23 @@ class Breeder:
         families = list(self.families.values())
         shares = np.array([family.share for family in families])
         genes = families[rng.choice(len(families), p=shares / shares.sum())].draw(self.shape, rng)
+        genes = self.inputs.drawn(genes, rng)
         return Child(self.steering.draw(genes, rng) if rng.random() < 2 / 3 else genes)
 
     def breed(self, first: Individual, second: Individual, rng: np.random.Generator) -> Child:
         """Cross the two over, or mutate the first."""
-        child = None
+        child, promise = None, self.inputs.promise_for(first.genes)
+        if promise and rng.random() < promise / (promise + _EVEN_PROMISE):
+            return self._with_new_inputs(first, rng)
         if second is not first and (rng.random() < CROSSOVER_RATE or not self.mutations):
             child = self.cross(first, second, rng)
         return child or self.mutate(first, rng)
+
+    def _with_new_inputs(self, parent: Individual, rng: np.random.Generator) -> Child:
+        child = self.apply("add_input", self.inputs.add_input, (parent,), rng)
+        assert child
+        # The parent's weights have made up for the lack of these inputs, often by memorising.
+        return replace(child, starts=()) if rng.random() < _FRESH_START else child
 
     def cross(
         self, first: Individual, second: Individual, rng: np.random.Generator
@@ -102,6 +120,31 @@ class Breeder:
         """If no mutation applies, the parent simply trains on."""
         child = self._try(self.mutations, (parent,), rng)
         return child or self._child("train_on", parent.twins, (parent,))
+
+    def shrink(self, parent: Individual, rng: np.random.Generator) -> Child:
+        """The first step of a student's way down to a smaller size."""
+        return self._structural(lambda each: each.shrinks, (parent,), rng)
+
+    def regrow(self, parent: Individual, mate: Individual, rng: np.random.Generator) -> Child:
+        """A student with more connections or units, which training will thin out again."""
+        structural = {name: each for name, each in self.crossovers.items() if each.structural}
+        if (
+            mate is not parent
+            and rng.random() < CROSSOVER_RATE
+            and (child := self._try(structural, (parent, mate), rng, False))
+        ):
+            return child
+        return self._structural(lambda each: not each.shrinks, (parent,), rng)
+
+    def _structural(
+        self, wanted: Callable[[Operator], bool], parents: Parents, rng: np.random.Generator
+    ) -> Child:
+        own = {
+            name: each for name, each in self.mutations.items() if each.structural and wanted(each)
+        }
+        return self._try(own, parents, rng, False) or self._child(
+            "train_on", parents[0].twins, parents
+        )
 
     def apply(
         self, name: str, operator: Change, parents: Parents, rng: np.random.Generator
@@ -129,7 +172,10 @@ class Breeder:
 
     def new_genes(self, network: Model, rng: np.random.Generator) -> Model:
         """Draw shape and training genes anew; what steers the user's objectives stays."""
-        kept = {name: getattr(network.genes, name) for name in self.steering.gene_names}
+        kept = {
+            name: getattr(network.genes, name)
+            for name in (*self.steering.gene_names, "constructed")
+        }
         genes = replace(self.families[network.genes.family].draw(self.shape, rng), **kept)
         return replace(network, genes=genes)  # type: ignore[type-var]
 
@@ -137,12 +183,21 @@ class Breeder:
         return network.with_genes(**vars(self.steering.mutate(network.genes, rng)))
 
     def _try(
-        self, operators: dict[str, Operator], parents: Parents, rng: np.random.Generator
+        self,
+        operators: dict[str, Operator],
+        parents: Parents,
+        rng: np.random.Generator,
+        retune: bool = True,
     ) -> Child | None:
         waits = {name: rng.exponential() / operator.odds for name, operator in operators.items()}
         for name in sorted(waits, key=waits.__getitem__):
             change, structural = operators[name].change, operators[name].structural
-            if structural and "training_genes" in self.mutations and rng.random() < RETUNE_RATE:
+            if (
+                structural
+                and retune
+                and "training_genes" in self.mutations
+                and rng.random() < RETUNE_RATE
+            ):
                 change = partial(self._retuned, change)
             if child := self.apply(name, change, parents, rng):
                 return child if operators[name].inherits else replace(child, starts=())

@@ -25,6 +25,8 @@ class Child:
     peers: tuple[Individual, ...] = ()
     tag: int = -1  # for the scheme's own use; the trained individual keeps it
 
+    folds = ()
+
     def lesson(self, fold: int) -> Lesson:
         start = self.starts[fold] if self.starts else None
         peers = [peer.twins[fold] for peer in self.peers if self.penalty]

@@ -38,7 +38,7 @@ class Points:
             picked = points[points.index == model.pick_]
         else:
             points, everyone = model.front_, model.population_.dropna(subset="error")
-            others = everyone.drop(points.index)
+            others = everyone.drop(points.index, errors="ignore")
             members = [] if model.pick_ is None else model.members_of().index
             picked = everyone[everyone.index.isin(members)]
             first, second, *rest = model.objectives_

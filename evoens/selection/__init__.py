@@ -36,7 +36,15 @@ def to_scheme(algorithm: Any) -> Scheme:
             f"propose and survive, not {algorithm!r}."
         )
     scheme = Scheme()  # supplies what the object leaves out
-    for name in ("objectives", "n_generations", "corrects", "start", "propose", "survive"):
+    for name in (
+        "objectives",
+        "n_generations",
+        "corrects",
+        "breeds",
+        "start",
+        "propose",
+        "survive",
+    ):
         setattr(scheme, name, getattr(given, name, getattr(scheme, name)))
     return scheme
 

@@ -37,5 +37,7 @@ class NSGA2(Scheme):
 class RandomSearch(NSGA2):
     """The control: the same first population and survival, but every child is a new draw."""
 
+    breeds = False
+
     def propose(self, generation: Generation) -> Sequence[Child]:
         return [generation.breeder.fresh(generation.rng) for _ in range(generation.n_children)]

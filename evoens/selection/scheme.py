@@ -15,8 +15,6 @@ from evoens.operators.child import Child
 from evoens.selection.guard import Guarded
 from evoens.targets.base import Truth
 
-BREED_FROM_ENSEMBLE = 0.85
-
 
 @dataclass(frozen=True)
 class Generation:
@@ -56,9 +54,13 @@ class Generation:
         """The guard's, from 0 (best) to 2."""
         return self.guard.tiers(self.scores, self.weights)
 
+    @cached_property
+    def _favouritism(self) -> float:
+        return self.guard.favouritism(self.scores)
+
     def favourite(self) -> int | None:
         """Under the guard, mostly a member of the ensemble, drawn by its weight; else None."""
-        if self.protected.any() and self.rng.random() < BREED_FROM_ENSEMBLE:
+        if self.protected.any() and self.rng.random() < self._favouritism:
             return int(self.rng.choice(len(self.weights), p=self.weights))
         return None
 
@@ -78,6 +80,8 @@ class Scheme:
     objectives: tuple[str, ...] = ("error", "correlation", "regularization")  # for "auto"
     n_generations: int | None = None  # for "auto"; None leaves it to the table's size
     corrects = True  # whether corrections of the ensemble are bred beside its children
+
+    breeds = True  # whether students have parents
 
     def start(self, breeder: Breeder, size: int, rng: np.random.Generator) -> Sequence[Child]:
         """The first population."""

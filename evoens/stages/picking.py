@@ -1,4 +1,4 @@
-"""Picks the ensemble that predicts.
+"""Picks the ensemble that predicts, and keeps the front of ensembles.
 
 A point ships one twin per member, since that is what out-of-fold scores measure. The pick ships
 all twins, or as many as the constraints allow: no score shows it, but their mean is better.
@@ -6,18 +6,24 @@ all twins, or as many as the constraints allow: no score shows it, but their mea
 
 from dataclasses import replace
 
-from evoens.ensemble.shelf import Shelf
-from evoens.evolution.stage import Stage
-from evoens.evolution.state import State
+from evoens.evolution.pool import Batch
+from evoens.evolution.records import point_columns
+from evoens.evolution.stage import Stage, Step
 
 
 class Picking(Stage):
-    def offer(self, state: State, shelf: Shelf) -> None:
-        scores = shelf.scores()
-        as_it_is = not self.run.guard.active and not scores.violation[0]  # the plain mean
-        shelf.pick = pick = 0 if as_it_is else shelf.best()
-        for n_twins in range(self.run.pool.n_shipping, 1, -1):
-            score = shelf.score(fuller := replace(shelf.blends[pick], n_twins=n_twins))
-            if score.defined[0] and score.violation[0] <= scores.violation[pick]:
-                shelf.put(pick, fuller, score)
-                return
+    def absorb(self, step: Step, batch: Batch) -> None:
+        shelf, pool = step.shelf, self.run.pool
+        as_it_is = not self.run.guard.active and not step.plain.violation  # the plain mean
+        pick = best = step.plain if as_it_is else shelf.best()
+        optimal = shelf.optimal()
+        for n_twins in range(pool.most_twins(best.blend), best.blend.n_twins, -1):
+            fuller = shelf.add(replace(best.blend, n_twins=n_twins))
+            if fuller.violation <= best.violation:
+                pick = fuller
+                break
+        free = shelf.best(constrained=False)  # it shows what the constraints cost
+        points = tuple(dict.fromkeys([pick, *optimal, *[free] * bool(free.violation)]))
+        found = [point for point in shelf.points if point.id >= step.first_id]
+        explored = (*step.state.explored, point_columns(found, shelf.scorer))
+        step.state = replace(step.state, points=points, explored=explored, margins=shelf.margins)

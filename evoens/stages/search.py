@@ -8,7 +8,7 @@ import numpy as np
 
 from evoens.evolution.archive import updated_archive
 from evoens.evolution.pool import Batch
-from evoens.evolution.records import objective_summary, population_columns
+from evoens.evolution.records import objective_summary, population_columns, recorded_scores
 from evoens.evolution.stage import Stage, Step
 from evoens.evolution.state import State
 from evoens.evolution.tasks import Request
@@ -25,10 +25,7 @@ class Search(Stage):
         rng = state.rng(_PROPOSING, number)
         if not state.population:
             return scheme.start(self.run.breeder, state.size, rng)
-        names = tuple(self.run.scorer.measured)
-        values = np.column_stack([state.trace[-1][name] for name in names]).astype(float)
-        scores = Scores(names, np.nan_to_num(values), np.array(state.violation))
-        weights = np.array(state.weights)
+        scores, weights = recorded_scores(state, self.run.scorer), np.array(state.weights)
         return scheme.propose(self._view(state, number, state.population, scores, weights, rng))
 
     def absorb(self, step: Step, batch: Batch) -> None:
@@ -47,6 +44,7 @@ class Search(Stage):
         step.row |= objective_summary(scores, scorer) | {
             "n_undefined": len(everyone) - len(members)
         }
+        step.contenders = members
         step.state = replace(
             state,
             population=population,

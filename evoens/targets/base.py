@@ -14,12 +14,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from evoens.kernels.descent import Examples
 from evoens.onnx_graph import Tensor
 
 
 class Target(ABC):
     link: ClassVar[int]  # as the kernels name it
-    metric: ClassVar[str]  # the objective that `error` stands for by default
+    metric: ClassVar[str]  # the name of `as_metric`, which `error` stands for by default
+    error_power: ClassVar[float] = 1.0  # that is about the mean loss to this power
+    drifts: ClassVar[bool] = False  # whether a sum of members misses the level; see `best_shift`
     classes: np.ndarray | None
 
     @property
@@ -56,6 +59,10 @@ class Target(ABC):
         """Predictions as users read them, in the same layout."""
         return predictions
 
+    def explained(self, outputs: np.ndarray) -> np.ndarray:
+        """What explanations add up to, as (classes or 1, rows)."""
+        return self.in_units(self.means(outputs))
+
     @abstractmethod
     def row_losses(self, outputs: np.ndarray, truth: Truth) -> np.ndarray:
         """From (..., outputs, rows) to (..., rows)."""
@@ -63,6 +70,24 @@ class Target(ABC):
     @abstractmethod
     def soft_losses(self, outputs: np.ndarray, goals: np.ndarray) -> np.ndarray:
         """Per row, against goals that may be soft. Both are (rows, outputs)."""
+
+    def examples(self, X: np.ndarray, goals: np.ndarray, weight: np.ndarray) -> Examples:
+        """For the trainer."""
+        return Examples.of(X, goals, self.link, weight)
+
+    def imitating(self, X: np.ndarray, outputs: np.ndarray, weight: np.ndarray) -> Examples:
+        """From which a student learns to give these outputs."""
+        return self.examples(X, np.ascontiguousarray(self.means(outputs).T), weight)
+
+    def divergence(self, outputs: np.ndarray, right: np.ndarray, truth: Truth) -> float:
+        """What `outputs` would add to the mean loss, if the `right` ones were the truth."""
+        goals = self.means(right).T
+        added = self.soft_losses(outputs.T, goals) - self.soft_losses(right.T, goals)
+        return max(float(truth.mean(added)), 0)
+
+    def as_metric(self, loss: float) -> float:
+        """A mean loss as users would compute it."""
+        return loss
 
     @abstractmethod
     def slopes(self, outputs: np.ndarray, goals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -90,9 +115,17 @@ class Target(ABC):
     def best_scale(self, outputs: np.ndarray, truth: Truth) -> float:
         """The factor on the outputs that minimises the loss; on logits, an inverse temperature."""
 
+    def best_shift(self, outputs: np.ndarray, truth: Truth) -> float:
+        """The constant that minimises the loss when it is added to the outputs."""
+        return 0.0
+
     @abstractmethod
-    def export(self, outputs: Tensor) -> dict[str, str]:
-        """Add the graph's outputs, from (rows, outputs), and return its metadata."""
+    def export(self, outputs: Tensor, deciding: Tensor) -> dict[str, str]:
+        """Add the graph's outputs, and return its metadata. Labels go by `deciding`."""
+
+    @abstractmethod
+    def exported_mean(self, weights: list[float], members: list[Tensor]) -> Tensor:
+        """The outputs for a weighted mean of the members' predictions."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,12 +2,13 @@
 
 import json
 from dataclasses import dataclass
+from operator import mul
 from typing import Any
 
 import numpy as np
 
 from evoens.kernels.descent import LOGISTIC, SOFTMAX
-from evoens.onnx_graph import Tensor
+from evoens.onnx_graph import Tensor, total
 from evoens.stored import stored
 from evoens.targets.base import Target, Truth
 
@@ -44,6 +45,11 @@ class Classes(Target):
     def logits(self, outputs: np.ndarray) -> np.ndarray:
         """One for every class."""
         return outputs
+
+    def explained(self, outputs: np.ndarray) -> np.ndarray:
+        """Each class's log-odds against all the others."""
+        shifted = np.maximum((logits := self.logits(outputs)) - logits.max(axis=0), -700)
+        return shifted - np.log((1 - np.eye(len(logits))) @ np.exp(shifted))
 
     def goals(self, y: np.ndarray) -> np.ndarray:
         return self.goals_of(y[:, None] == np.arange(self.n_classes))
@@ -134,12 +140,19 @@ class Classes(Target):
     def exported_logits(self, outputs: Tensor) -> Tensor:
         return outputs
 
-    def export(self, outputs: Tensor) -> dict[str, str]:
+    def exported_mean(self, weights: list[float], members: list[Tensor]) -> Tensor:
+        chances = (self.exported_logits(each).apply("Softmax", axis=1) for each in members)
+        logs = (total(map(mul, chances, weights)) + PROBABILITY_FLOOR**2).log()
+        to_outputs = self.outputs(np.exp(np.eye(self.n_classes)), floor=0)  # which is linear
+        return logs.apply("MatMul", to_outputs.T)
+
+    def export(self, outputs: Tensor, deciding: Tensor) -> dict[str, str]:
         kinds = {"b": bool, "i": np.int64, "u": np.int64, "f": np.float64}
         dtype, graph = kinds.get(self.classes.dtype.kind), outputs.graph
         labels = self.classes.astype(dtype) if dtype else self.classes.astype(str).astype(object)
         logits = self.exported_logits(outputs)
-        best = logits.apply("ArgMax", axis=1, keepdims=0, dtype=np.int64)
+        leaning = logits if deciding is outputs else self.exported_logits(deciding)
+        best = leaning.apply("ArgMax", axis=1, keepdims=0, dtype=np.int64)
         graph.output("label", graph.constant(labels).apply("Gather", best))
         graph.output("probabilities", logits.apply("Softmax", axis=1), len(labels))
         return {"classes": json.dumps(labels.tolist())}

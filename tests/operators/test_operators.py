@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from evoens.members.family import Shape
 from evoens.members.networks.family import MLPS, RBFS
 from evoens.members.networks.training import train
-from evoens.objectives.trial import Sensitivity
 from evoens.operators.breeder import Breeder
 from evoens.operators.crossover import exchange_basis, exchange_topology
 from evoens.operators.mutation import add_connection, add_unit, delete_connection, delete_unit
@@ -18,7 +17,7 @@ from tests.support.models import encoded_fold, individual, network
 
 FOLD = encoded_fold(3)
 X, ROWS = FOLD.data.X, FOLD.test
-STEERING = Steering.of(Sensitivity(decisions=True, columns=True), FOLD.data)
+STEERING = Steering(np.arange(4), np.ones(4), np.zeros(3))
 BREEDER = Breeder({"mlp": MLPS, "rbf": RBFS}, Shape(45, 4, 3), STEERING)
 OPERATORS = BREEDER.mutations | BREEDER.crossovers
 SHAPES = st.tuples(st.just("mlp"), st.lists(st.integers(1, 9), min_size=1, max_size=3).map(tuple))

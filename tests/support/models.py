@@ -69,7 +69,7 @@ def individual(id, family, widths, fold):
 def assert_same_run(first, second, X):
     np.testing.assert_array_equal(first.member_predictions(X), second.member_predictions(X))
     np.testing.assert_array_equal(
-        first._in_chunks(X, np.transpose), second._in_chunks(X, np.transpose)
+        *(each._in_chunks(X, each._decider, np.transpose) for each in (first, second))
     )
     pd.testing.assert_frame_equal(first.tradeoffs_, second.tradeoffs_, check_exact=True)
     pd.testing.assert_frame_equal(first.trace_, second.trace_, check_exact=True)

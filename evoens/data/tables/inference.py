@@ -87,6 +87,9 @@ def infer_column(
             return as_categories(cells, notes)
         return Column(name, "number"), finite(cells, values)
 
+    if not matches(pc.unique(cells.text())[:2000], r"(?is:.*(?:\d|true|false).*)").any():
+        return as_categories(cells, notes)  # the usual case, and the quick one
+
     text = cells.filled().drop_null()
     sample = text.take(np.linspace(0, len(text) - 1, min(len(text), 5000), dtype=int))
     if not is_target:

@@ -12,7 +12,7 @@ from evoens.data.tables.durations import CLOCK, to_seconds
 # A currency before the digits, or any short unit after them.
 _WITH_UNIT = (
     r"^(?P<sign>[-+(]?)(?P<before>\p{Sc}?) ?(?P<digits>[-+(]?[\d.,' ]*\d(?:[eE][-+]?\d+)?[-)]?) ?"
-    r"(?P<after>(?:[\pL\p{Sc}%°][\pL/]{0,11}[23]?)?)(?P<close>\)?)$"
+    r"(?P<after>(?:[\pL\p{Sc}%°][\pL/]*[23]?)?)(?P<close>\)?)$"
 )
 _AMBIGUOUS = "could hold a decimal mark or a thousands mark. Set the option decimal to ',' or '.'."
 

@@ -34,6 +34,12 @@ class Genes(MemberGenes):
     spread: float = 1.0  # RBF: scales the width of new basis functions
     ridge: float = 0.01  # RBF: the penalty on output weights
 
+    monotone: bool = False  # MLP: its activation never falls. The trainer sets it.
+
+    @property
+    def can_obey(self) -> bool:
+        return self.family == "mlp"
+
     @property
     def layout(self) -> str:
         return "-".join(map(str, self.widths))

@@ -67,8 +67,24 @@ class MLP(Network):
         smaller = replace(self, layers=layers, connected=self.connected and cut(self.connected))
         return smaller.with_genes(widths=tuple(array.shape[1] for array in layers[:-1]))
 
+    def with_gains_folded(self) -> Self:
+        """The same function, in fewer stored numbers."""
+        first = np.vstack([self.input_weights, self.layers[0][-1]])
+        return replace(self, log_gains=0 * self.log_gains, layers=(first, *self.layers[1:]))
+
+    def with_gains_unfolded(self) -> Self:
+        """The same function, with first weights of the size that training expects."""
+        weights, counts = self.input_weights, self.masks[0][:-1].sum(axis=1)
+        gains = np.sqrt(np.square(weights).sum(axis=1) / np.maximum(counts, 1)) / (2 * FIRST_SCALE)
+        gains = np.where(gains > 1e-4, gains, 1).astype(np.float32)
+        first = np.vstack([weights / gains[:, None], self.layers[0][-1]])
+        return replace(self, log_gains=np.log(gains), layers=(first, *self.layers[1:]))
+
     def unit_strength(self, layer: int) -> np.ndarray:
-        into, out_of = self.layers[layer][:-1], self.layers[layer + 1][:-1]
+        into, out_of = (
+            self.layers[layer][:-1] if layer else self.input_weights,
+            self.layers[layer + 1][:-1],
+        )
         return np.linalg.norm(into, axis=0) * np.linalg.norm(out_of, axis=1)
 
     def paces(self) -> list[tuple[float, bool]]:

@@ -12,7 +12,7 @@ import numpy as np
 from evoens.inputs.dataset import Fold
 from evoens.inputs.ramps import Inputs
 from evoens.kernels.descent import to_dense
-from evoens.kernels.passes import LOWEST_EXPONENT, SMOOTH_REACH, Wiring, run_rows
+from evoens.kernels.passes import LOWEST_EXPONENT, RISING_REACH, SMOOTH_REACH, Wiring, run_rows
 from evoens.members.family import Model
 from evoens.members.networks.genes import Genes
 from evoens.onnx_graph import Encoded, Tensor
@@ -96,7 +96,8 @@ class Network(Model):
 
     @cached_property
     def wiring(self) -> Wiring:
-        return self.inputs.wiring(self.radial, [a.shape[1] for a in self.layers[self.radial :]])
+        widths = [layer.shape[1] for layer in self.layers[self.radial :]]
+        return self.inputs.wiring(self.radial, widths, self.genes.monotone)
 
     @property
     def n_dense_weights(self) -> int:
@@ -188,6 +189,9 @@ class Network(Model):
         for depth, (n_in, n_out) in enumerate(pairwise(self.wiring.sizes)):
             if depth and self.radial:
                 values = values.apply("Max", LOWEST_EXPONENT).apply("Exp")
+            elif depth and self.genes.monotone:
+                slope = (values * (0.5 / RISING_REACH) + 0.5).apply("Clip", 0, 1)
+                values = values.apply("Max", slope * slope * RISING_REACH)
             elif depth:
                 t = (values / SMOOTH_REACH).apply("Clip", -1, 1)
                 values = values * (t * (t * t * -0.25 + 0.75) + 0.5)

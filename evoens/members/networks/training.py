@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from math import ceil
+from typing import cast
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from evoens.kernels.products import ROW_BLOCK
 from evoens.members.family import Check
 from evoens.members.networks.genes import Genes
 from evoens.members.networks.mlp import MLP
+from evoens.members.networks.monotone import obeying, with_free_units
 from evoens.members.networks.network import Network
 from evoens.members.networks.rbf import RBF
 from evoens.members.networks.ridge import fit_output_layer
@@ -37,9 +39,18 @@ class Trainer:
     lasts from one `run` to the next, also when the examples change.
     """
 
-    def __init__(self, networks: Sequence[Network], rng: np.random.Generator) -> None:
+    def __init__(
+        self, networks: Sequence[Network], rng: np.random.Generator, data: Dataset | None = None
+    ) -> None:
+        """With `data`, MLPs are held to its monotonic constraints."""
         for network in networks:
             network.check_shapes()
+        signs = np.empty((len(networks), 0), np.float32)
+        if data and data.monotone and not networks[0].radial:
+            networks, own = zip(
+                *(obeying(cast(MLP, n), data.directions) for n in networks), strict=True
+            )
+            signs = np.array(own)
         self._templates = list(networks)
         first, parameters = networks[0], [network.flatten() for network in networks]
         self.genes, self._wiring, self._n_weights = first.genes, first.wiring, first.n_dense_weights
@@ -59,7 +70,7 @@ class Trainer:
             )
         counters = np.array([rng.integers(2**63), 0, 0], np.uint64)
         gain_decay, order = np.float32(self.genes.gain_decay), np.empty(0, np.int32)
-        self.state = Optimiser._make([*state, gain_decay, order, counters, noise, keep])
+        self.state = Optimiser._make([*state, gain_decay, order, counters, noise, keep, signs])
 
     @property
     def networks(self) -> list[Network]:
@@ -92,6 +103,13 @@ class Trainer:
             descend(state, self._wiring, examples, part, batch_size, width, self._n_weights)
 
 
+def untrained(genes: Genes, fold: Fold, rng: np.random.Generator) -> Network:
+    network = NETWORKS[genes.family].initialise(genes, fold, rng)
+    if fold.data.monotone and isinstance(network, MLP):
+        return with_free_units(network, fold.data.directions)
+    return network
+
+
 def train(
     genes: Genes,
     fold: Fold,
@@ -101,15 +119,15 @@ def train(
     check: Check = _carry_on,
 ) -> Network:
     """A network trained on the fold's training rows, starting from `parent`'s weights if given."""
-    network = NETWORKS[genes.family].initialise(genes, fold, rng)
+    network, data = untrained(genes, fold, rng), fold.data
     if parent is not None:
         network = network.inheriting(parent)
-    examples = examples or genes.examples(fold.data)
-    if genes.epochs:
-        trainer = Trainer([network], rng)
+    examples = examples or genes.examples(data)
+    if genes.epochs or data.monotone:
+        trainer = Trainer([network], rng, data)
         trainer.run(examples, fold.train, trainer.schedule(len(fold.train), genes.epochs), check)
         (network,) = trainer.networks
-        if not len(fold.test) and not fold.data.target.n_classes:
+        if not len(fold.test) and isinstance(data.target, SquaredError):
             network = _straightened(network, examples, fold.train[:: len(fold.train) // 8192 + 1])
     return fit_output_layer(network, examples, fold, check) if network.radial else network
 
@@ -130,7 +148,7 @@ def _straightened(network: Network, examples: Examples, rows: np.ndarray) -> Net
     outputs, root = network.outputs(examples.X, rows)[0], np.sqrt(examples.weight[rows])
     design, misses = np.c_[outputs, np.ones(len(rows))], examples.goals[rows, 0] - outputs
     slope, offset = np.linalg.lstsq(design * root[:, None], misses * root, rcond=1e-3)[0]
-    last = network.layers[-1] * np.float32(1 + slope)
+    last = network.layers[-1] * np.float32(max(1 + slope, 0))
     last[-1] += offset
     return replace(network, layers=(*network.layers[:-1], last))
 

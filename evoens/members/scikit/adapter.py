@@ -55,10 +55,14 @@ class Adapted(Model):
     smoothing: float = 0.0  # the probability spread over the classes when it gives labels
     floor: float = 1e-4  # added to probabilities before their logs are taken
     genes: Any = None  # of an evolved member
+    target: Target | None = None  # of an evolved regressor, for its link
 
     @classmethod
     def evolved(cls, genes: MemberGenes, estimator: Any, columns: np.ndarray, fold: Fold) -> Self:
-        return cls(estimator, columns, codes_of(fold.data.target), False, 0.05, 1e-3, genes)
+        codes = codes_of(target := fold.data.target)
+        return cls(
+            estimator, columns, codes, False, 0.05, 1e-3, genes, target if codes is None else None
+        )
 
     @property
     def columns(self) -> np.ndarray:
@@ -95,7 +99,7 @@ class Adapted(Model):
     def outputs(self, X: np.ndarray, rows: np.ndarray) -> np.ndarray:
         with taking_turn() if self.genes else nullcontext():
             predictions = self.predictions(X[rows])
-        target = of_codes(0 if self.classes is None else len(self.classes))
+        target = self.target or of_codes(0 if self.classes is None else len(self.classes))
         return np.ascontiguousarray(target.outputs(predictions, self.floor))
 
 

@@ -42,17 +42,18 @@ def fit_correction(
     for member in team:
         check()
         outputs += member.outputs(data.X, rows) / np.float32(len(team))
-    if (
-        data.target.n_classes
-    ):  # on its training rows an ensemble is surer than it will be on new ones
+    if data.target.n_classes:  # on its training rows an ensemble is surer than on new ones
         outputs *= np.float32(genes.sharpness)
-    misses = data.goals[rows].T - data.target.means(outputs)
+    misses = data.target.slopes(outputs.T, data.goals[rows])[0].T
     kept, residuals = _centres(
         misses * data.weight[rows], genes.n_centres, data.target.n_classes > 0, rng
     )
     residuals[np.abs(residuals) < 1e-9] = 0  # times a small closeness, they would be denormal
     chosen = rows[kept]
 
+    if data.monotone:  # the lens is blind to those columns
+        bound = donor.inputs.per_input(data.directions) != 0
+        donor = replace(donor, log_gains=np.where(bound, np.float32(-np.inf), donor.log_gains))
     choose = _hidden_lens if genes.axes == "hidden" else _column_lens
     lens = _in_focus(choose(donor, data.X, sample, genes.n_axes), data.X, chosen)
     floor = _FLOOR * (1 + _REACH) ** -genes.power

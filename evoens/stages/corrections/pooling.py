@@ -61,7 +61,7 @@ def pooled(
             part = basis._replace(
                 centres=basis.centres.take(near, 1), votes=basis.votes.take(near, 1)
             )
-            lesson = Examples.of(padded[at], targets[at], data.link, weight[at])
+            lesson = Examples.of(padded[at], targets[at], data.target.link, weight[at])
             settle(part, starts[at], lesson, settings[0], settings[1:] * fade)
             basis.centres[:, near], basis.votes[:, near] = part.centres, part.votes
     centres, residuals = basis.centres[: len(points)], basis.votes[: len(misses)] * unit

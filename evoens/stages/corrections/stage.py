@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import product
 from typing import cast
 
 import numpy as np
 
 from evoens.ensemble.out_of_fold import Blend
 from evoens.ensemble.rules import WeightedSum, weighted
-from evoens.ensemble.shelf import Shelf
 from evoens.evolution.pool import Batch
 from evoens.evolution.stage import Stage, Step
 from evoens.evolution.state import State
@@ -20,7 +18,6 @@ from evoens.members.individual import Individual
 from evoens.members.networks.mlp import MLP
 from evoens.members.networks.network import Network
 from evoens.members.networks.training import toy_network
-from evoens.objectives.pareto import pareto_ranks
 from evoens.stages.corrections.correction import CorrectionGenes
 from evoens.stages.corrections.fitting import fit_correction
 from evoens.stages.corrections.weighing import choose_corrections
@@ -31,8 +28,7 @@ _CENTRES_FOR_CLASSES, _CENTRES_FOR_VALUES = 4096, 8192  # of classified rows, mo
 _MOST_VOTES = 131_072  # centres times classes
 _PORTFOLIO = (CorrectionGenes("hidden", 20, 3, 0.75, 0), CorrectionGenes("columns", 12, 2, 0.5, 30))
 _DONORS = {"hidden": MLP, "columns": Network}
-_CORRECTED_POINTS = 5
-_BREEDING = 4  # the stream of random numbers
+_BREEDING, _OFFERING = 4, 6  # streams of random numbers
 
 
 @dataclass(frozen=True)
@@ -40,7 +36,7 @@ class CorrectionRequest:
     genes: CorrectionGenes
     donor: Individual  # of the lens
     team: tuple[Individual, ...]
-    operator, tag = CORRECTION, -1
+    operator, tag, folds = CORRECTION, -1, ()
 
     @property
     def parents(self) -> tuple[int, ...]:
@@ -52,6 +48,8 @@ class CorrectionRequest:
 
 
 class Correcting(Stage):
+    priority = 0
+
     @staticmethod
     def compile() -> None:
         network, fold = toy_network()
@@ -64,24 +62,27 @@ class Correcting(Stage):
     def can_help(self) -> bool:
         run = self.run
         # A correction recalls its own rows, so only rows that it has not seen can judge it.
-        judged = not any(np.isin(f.test, f.train, kind="table").any() for f in run.pool.folds)
+        judged = run.pool.folds.hold_out
         wanted = run.scheme.corrects and "rbf" in run.breeder.families
         return judged and wanted and run.combiner.weighted
 
     def propose(self, state: State) -> Sequence[Request]:
-        """One per kind of lens: first from the heaviest network, then from one drawn by weight."""
+        """First one per kind of lens, from the heaviest network. Then one at a time, drawn."""
         if not (state.population and self.can_help):
             return []
         members, weights, explore = state.population, np.array(state.weights), state.generation > 0
-        heaviest = np.argsort(-weights, kind="stable")[: min(np.count_nonzero(weights), TEAM_SIZE)]
-        team, n_classes = tuple(members[at] for at in heaviest), self.run.pool.truth.n_classes
+        team, n_classes = state.heaviest(TEAM_SIZE), self.run.pool.truth.n_classes
         n_centres = (
             min(_CENTRES_FOR_CLASSES, _MOST_VOTES // n_classes)
             if n_classes
             else _CENTRES_FOR_VALUES
         )
         requests, rng = [], state.rng(_BREEDING, state.generation + 1)
-        for genes in _PORTFOLIO:
+        kept = [each.genes.axes for each in state.stock.get(CORRECTION, ())]
+        odds = np.array(
+            [0.3 + 2 * (genes.axes in kept[:1]) + (genes.axes in kept) for genes in _PORTFOLIO]
+        )
+        for genes in [_PORTFOLIO[rng.choice(2, p=odds / odds.sum())]] if explore else _PORTFOLIO:
             waits = (rng.exponential(size=len(weights)) if explore else 1) / (weights + 1e-9)
             ranked = (members[place] for place in np.argsort(waits, kind="stable"))
             if donor := next(
@@ -92,34 +93,38 @@ class Correcting(Stage):
         return requests
 
     def absorb(self, step: Step, batch: Batch) -> None:
-        if offers := [*step.state.stock.get(CORRECTION, ()), *batch.trained]:
-            step.blend = self._corrected(step.blend, offers)
-            step.state = step.state.stocking(CORRECTION, step.blend.corrections)
-
-    def offer(self, state: State, shelf: Shelf) -> None:
-        """All to the most accurate ensemble, and each to a few others of the front."""
-        if not (corrections := state.stock.get(CORRECTION)):
+        """All are offered to the current and the best ensemble, and each to one of the front."""
+        if not (offers := [*step.state.stock.get(CORRECTION, ()), *batch.trained]):
             return
-        F = shelf.scorer.ensemble_space(scores := shelf.scores())
-        optimal = np.flatnonzero(pareto_ranks(F, scores.violation) == 0)
-        # Beside a correction, a tiny ensemble would save next to nothing.
-        least = min(correction.twins[0].n_parameters for correction in corrections) / 20
-        optimal = optimal[scores["n_parameters"][optimal] > least]
-        few = optimal[np.argsort(F[optimal, 1], kind="stable")][
-            :: len(optimal) // _CORRECTED_POINTS + 1
+        shelf, step.blend = step.shelf, self._corrected(step.blend, offers)
+        step.state = step.state.stocking(CORRECTION, kept := step.blend.corrections)
+        best, plain = shelf.best().blend, [point.blend for point in shelf.optimal()]
+        shelf.add(step.blend)
+        if not kept or shelf.out_of_time():
+            return
+        plain = [
+            each
+            for each in plain
+            if not (each.corrections or each.members[0].folds) and each.n_twins == 1
         ]
-        for position, offers in [(shelf.best(), corrections), *product(few, zip(corrections))]:
-            if (blend := self._corrected(shelf.blends[position], offers)).corrections:
+        rng = step.state.rng(_OFFERING)
+        pairs = [(plain[rng.integers(len(plain))], (each,)) for each in kept if plain]
+        for blend, own in [
+            *pairs,
+            *[(best, kept)] * (best in plain and best is not step.plain.blend),
+        ]:
+            if (blend := self._corrected(blend, own)).corrections:
                 shelf.add(blend)
-            if shelf.out_of_time():
-                return
 
     def _corrected(self, blend: Blend, offers: Sequence[Individual]) -> Blend:
         pool, own = self.run.pool, cast(WeightedSum, blend.rule).weights
         outputs = weighted(own, (pool[member] for member in blend.members))
-        chosen, weights = choose_corrections(outputs, [pool[each] for each in offers], pool.truth)
+        offered = [pool[each] for each in offers]
+        chosen, weights = choose_corrections(outputs, offered, pool.truth, float(blend.bias[0]))
         rule = WeightedSum(np.append(own * weights[0], weights[1:]).astype(np.float32))
-        return replace(blend, rule=rule, corrections=tuple(offers[place] for place in chosen))
+        return pool.levelled(
+            replace(blend, rule=rule, corrections=tuple(offers[at] for at in chosen))
+        )
 
 
 def _varied(genes: CorrectionGenes, rng: np.random.Generator) -> CorrectionGenes:

@@ -1,7 +1,6 @@
 """Which corrections an ensemble takes, and with what weights."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +13,7 @@ _MAX_CELLS = 160_000  # rows times outputs
 
 
 def choose_corrections(
-    outputs: np.ndarray, corrections: Sequence[np.ndarray], truth: Truth
+    outputs: np.ndarray, corrections: Sequence[np.ndarray], truth: Truth, shift: float = 0.0
 ) -> tuple[list[int], np.ndarray]:
     """The positions of those worth keeping, the most useful first, and the weights for a sum.
 
@@ -22,12 +21,14 @@ def choose_corrections(
     """
     rows = slice(None, None, -(-outputs.size // _MAX_CELLS))
     stack, truth = np.stack([each[:, rows] for each in (outputs, *corrections)]), truth.subset(rows)
-    kept, pinned = np.arange(len(stack)), truth.refitted and not truth.n_classes
-    if pinned:  # the ensemble keeps its weight of 1, and the corrections explain the rest
-        truth, stack[0] = replace(truth, y=truth.y - stack[0, 0]), 0
+    kept, offset = np.arange(len(stack)), np.float32(shift)
+    if truth.refitted and not truth.n_classes:  # the ensemble keeps its weight of 1
+        offset, stack[0] = offset + stack[0], 0
     weights = start = (kept == 0).astype(float)
     while len(kept) > 1:
-        weights, hessian, loss = LinearFit(stack[kept], truth, start[kept], 1.0).solve(weights)
+        weights, hessian, loss = LinearFit(stack[kept], truth, start[kept], 1.0, offset).solve(
+            weights
+        )
         # Wald's estimate of what the loss would rise by without each.
         worth = (weights**2 / np.linalg.inv(hessian).diagonal() / 2)[1:]
         if len(worth) <= MAX_CORRECTIONS and worth.min() > max(_LEAST_NATS, _LEAST_SHARE * loss):

@@ -1,0 +1,1 @@
+"""Decision rules, evolved for the objectives and constraints that read decisions."""

@@ -1,0 +1,1 @@
+"""Small networks that learn from the ensemble, and shrink and grow along a lineage."""

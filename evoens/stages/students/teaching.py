@@ -1,0 +1,101 @@
+"""Trains one twin of a student on what its teacher says of real and made-up rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import ceil, inf
+from typing import Any, cast
+
+import numpy as np
+
+from evoens.inputs.dataset import Fold
+from evoens.kernels.descent import Examples
+from evoens.members.family import Check
+from evoens.members.networks.genes import Genes
+from evoens.members.networks.mlp import MLP
+from evoens.members.networks.training import Trainer, untrained
+from evoens.stages.students.teacher import Teacher
+from evoens.stages.students.thinning import Thinned
+
+_ROUNDS, _THINNING = 8, (0.15, 0.6)  # over this part of the training
+_PROBES = 768
+
+
+@dataclass(frozen=True)
+class Niche:
+    """What a student must come down to."""
+
+    n_parameters: int
+    n_columns: int | None = None
+
+
+@dataclass(frozen=True)
+class Teaching:
+    """A `Lesson`. On a fold with test rows, the teacher's are twins that have not seen those."""
+
+    genes: Genes
+    start: MLP | None
+    teacher: Teacher
+    niche: Niche
+    n_visits: float  # rows times epochs
+    whole_units: bool  # whether it thins by units alone
+    prices: Any  # per table column
+
+    def __call__(self, fold: Fold, _: object, rng: np.random.Generator, check: Check) -> MLP:
+        examples, network = self.teacher.examples(fold, check), self._untrained(fold, rng)
+        encoder, rows = fold.data.encoder, np.arange(len(examples.X), dtype=np.int32)
+        student = Thinned(network, np.zeros((2, len(network.flatten())), np.float32), encoder)
+        size, n_columns = student.size(), len(encoder.table_columns(network.columns))
+        n_steps = ceil(self.n_visits / network.genes.batch_size)
+        progress = np.linspace(0, 1, n_steps + 2, dtype=np.float32)[1:-1]
+        rates = (
+            np.minimum(20 * progress, 2 - 2 * progress).clip(max=1) * network.genes.learning_rate
+        )
+        fits = size <= self.niche.n_parameters and n_columns <= (self.niche.n_columns or inf)
+        ends = [] if fits else (np.linspace(*_THINNING, _ROUNDS) * len(rates)).astype(int).tolist()
+        for turn, (done, end) in enumerate(pairwise([0, *ends, len(rates)]), 1):
+            trainer = Trainer([student.network], rng, fold.data)
+            state = trainer.state
+            state.first_moment[0], state.second_moment[0] = student.moments
+            state.counters[2] = done
+            trainer.run(examples, rows, rates[done:end], check)
+            moments = np.vstack([state.first_moment, state.second_moment])
+            student = Thinned(cast(MLP, trainer.networks[0]), moments, encoder)
+            if turn <= len(ends):
+                left = (1 - turn / _ROUNDS) ** 1.5  # of the way, in logs
+                if self.niche.n_columns:
+                    most = int(self.niche.n_columns ** (1 - left) * n_columns**left + 1e-6)
+                    student = student.without_columns(self._weakest(student, examples, fold, most))
+                most_size = self.niche.n_parameters ** (1 - left) * size**left
+                student = student.to_size(most_size, self.whole_units)
+        return student.network.with_gains_folded()
+
+    def _untrained(self, fold: Fold, rng: np.random.Generator) -> MLP:
+        start = self.start
+        if start is None:
+            return cast(MLP, untrained(self.genes, fold, rng))
+        grows = start.genes.widths != tuple(start.wiring.sizes[1:-1])
+        if grows or self.genes.constructed != start.genes.constructed:  # it gains inputs too
+            wider = cast(
+                MLP, untrained(replace(start.genes, constructed=self.genes.constructed), fold, rng)
+            )
+            return wider.inheriting(start.with_gains_unfolded())
+        return start.with_gains_unfolded()
+
+    def _weakest(self, student: Thinned, examples: Examples, fold: Fold, most: int) -> np.ndarray:
+        """All but the `most` table columns whose shuffling moves it most for their price."""
+        network, data = student.network, fold.data
+        if len(read := data.encoder.table_columns(network.columns)) <= most:
+            return read[:0]
+        X, rows = examples.X[:_PROBES], np.arange(min(_PROBES, len(examples.X)), dtype=np.int32)
+        means, moves, shuffled = data.target.means(network.outputs(X, rows)), [], X.copy()
+        for index in read:
+            own = np.flatnonzero(data.source == index)
+            shuffled[:, own] = np.roll(X[:, own], 1, axis=0)
+            data.encoder.derive(shuffled)
+            moves.append(
+                np.square(data.target.means(network.outputs(shuffled, rows)) - means).sum()
+            )
+            shuffled[:, own] = X[:, own]
+        return read[np.argsort(-np.array(moves) / self.prices[read], kind="stable")[most:]]

@@ -1,9 +1,12 @@
 """The manual's Python examples run, page by page, and its links lead somewhere."""
 
 import re
+import shutil
+from unittest.mock import patch
 
 import pytest
 
+from evoens.targets import LOSSES
 from tests.support.commands import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,9 +25,11 @@ def anchors(page):
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))  # for examples that start the command line
+    shutil.copytree(ROOT / "problems", "problems")
     names = {"__name__": "__main__"}
-    for example in examples(page):
-        exec(compile(example, page.name, "exec"), names)
+    with patch.dict(LOSSES):  # an example registers one
+        for example in examples(page):
+            exec(compile(example, page.name, "exec"), names)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -9,19 +9,28 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 from os import cpu_count
-from time import perf_counter
 
 import numpy as np
 import pandas as pd
-from common import evolved, load_table, parser, show, split, trial
 from deap import base, tools
 from threadpoolctl import threadpool_limits
 
 from evoens.operators import Child, Genes
 from evoens.selection import NSGA2
+from runs.benchmarks.common import (
+    Parser,
+    evolved,
+    load_table,
+    sized,
+    split,
+    summarise,
+    tabulate,
+    timed,
+    trial,
+)
 
 SIZE, GENERATIONS, EPOCHS, BATCH, RATE = 24, 10, 20, 32, 0.01
-TABLES = {"concrete": 16, "abalone": 32, "california-housing": 64}  # units per layer
+UNITS = {"concrete": 16, "abalone": 32, "california-housing": 64}  # per layer; otherwise 32
 
 
 class Fitness(base.Fitness):
@@ -62,7 +71,7 @@ def adam(X, y, w):
 
 
 def with_deap(parts, n_units, mapper):
-    X, X_test, y, y_test = parts
+    X, X_test, y, y_test, _ = parts
     X, X_test = (((t - X.mean()) / X.std()).to_numpy(np.float32) for t in (X, X_test))
     rng = np.random.default_rng(0)
     train = partial(adam, X, np.float32((y - y.mean()) / y.std())[:, None])
@@ -73,7 +82,7 @@ def with_deap(parts, n_units, mapper):
     shapes = [(X.shape[1], n_units), n_units, (n_units, n_units), n_units, (n_units, 1), 1]
     children = [jittered([np.zeros(s, np.float32) for s in shapes], 0.2) for _ in range(SIZE)]
     population = []
-    for _ in range(GENERATIONS + 1):
+    for _ in range(sized(GENERATIONS, 0) + 1):
         population += mapper(train, children)
         outputs = np.array([forward(network, X)[2] for network in population])
         for network, own in zip(population, outputs, strict=True):
@@ -103,24 +112,31 @@ class SameNetworks(NSGA2):
         return [Child(parent.genes, parent.twins, "train_on") for parent in parents]
 
 
+def measure(name, mappers):
+    X, y, _ = load_table(name)
+    parts, n_units = (
+        split(pd.get_dummies(X, dtype=float)[:6000], y[:6000], False),
+        UNITS.get(name, 32),
+    )
+    settings = dict(
+        population_size=SIZE, n_generations=sized(GENERATIONS, 1), cv=None, combiner="mean"
+    )
+    loss, seconds = trial(
+        evolved(False, algorithm=SameNetworks(n_units), members="mlp", **settings), parts
+    )
+    row = {"table": name, "units": n_units, "evoens rmse": loss, "evoens seconds": seconds}
+    for label, mapper in mappers.items():
+        row["deap rmse"], took = timed(with_deap, parts, n_units, mapper)
+        row[f"speed over deap, {label}"] = took / seconds
+    return row
+
+
 def main():
-    options, rows = parser(__doc__).parse_args(), {}
-    threadpool_limits(1)  # the quickest setting for matrices this small
-    with ProcessPoolExecutor(cpu_count(), get_context("fork")) as pool:
-        for name, n_units in TABLES.items():
-            X, y, _ = load_table(options.data, f"suite/{name}")
-            parts = split(pd.get_dummies(X, dtype=float)[:6000], y[:6000], False)
-            settings = dict(
-                population_size=SIZE, n_generations=GENERATIONS, cv=None, combiner="mean"
-            )
-            model = evolved(False, algorithm=SameNetworks(n_units), members="mlp", **settings)
-            loss, seconds = trial(model, parts, False)
-            row = rows[f"{name}, {n_units} units"] = {"evoens rmse": loss, "evoens s": seconds}
-            for label, mapper in [("one process", map), ("pool", pool.map)]:
-                start = perf_counter()
-                row["deap rmse"] = with_deap(parts, n_units, mapper)
-                row[f"speed-up, {label}"] = (perf_counter() - start) / seconds
-    show(rows, "against_deap")
+    tables = Parser(__doc__, list(UNITS)).parse_args().tables
+    # One BLAS thread is the quickest for matrices this small.
+    with threadpool_limits(1), ProcessPoolExecutor(cpu_count(), get_context("fork")) as pool:
+        mappers = {"one process": map} | sized({"pool": pool.map}, {})
+        summarise(tabulate("against_deap", (measure(name, mappers) for name in tables)))
 
 
 if __name__ == "__main__":

@@ -1,19 +1,18 @@
 """CPU seconds to fit each baseline, with its defaults, on 1,000 and 100,000 synthetic rows."""
 
-import argparse
 from time import process_time
 
 import pandas as pd
-from common import show
 from sklearn.datasets import make_classification
 
 from evoens.baselines import BASELINES
+from runs.benchmarks.common import Parser, show
 
 N_TEST = 2000
 
 
 def main():
-    arguments = argparse.ArgumentParser(description=__doc__)
+    arguments = Parser(__doc__)
     arguments.add_argument("--rows", type=int, nargs="+", default=[1000, 100_000])
     arguments.add_argument("--only", nargs="+", choices=BASELINES, default=list(BASELINES))
     options = arguments.parse_args()

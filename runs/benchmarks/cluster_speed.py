@@ -1,4 +1,7 @@
-"""Two one-thread Dask workers against one on adult, and what limits further scaling."""
+"""Two one-thread Dask workers against one, and what limits further scaling.
+
+With --quick it starts no cluster.
+"""
 
 import subprocess
 import sys
@@ -9,13 +12,13 @@ from time import perf_counter
 
 import cloudpickle
 import numpy as np
-from common import load_table, parser, show, split
 from distributed import LocalCluster
 
 from evoens import EvoEnsembleClassifier
 from evoens.evolution.cluster import connect, packed
 from evoens.evolution.executors import ThreadExecutor
 from evoens.stages import load_kernels
+from runs.benchmarks.common import Parser, load_split, show, timed
 
 
 class Meter(ThreadExecutor):
@@ -37,12 +40,6 @@ class Meter(ThreadExecutor):
         return iter(results)
 
 
-def timed_fit(model, X, y):
-    start = perf_counter()
-    model.fit(X, y)
-    return perf_counter() - start
-
-
 def metered_fit(X, y, weigh=False, **settings):
     """The seconds in all, and the meter. Packing the tasks counts as serial, as on a cluster."""
     meters = []
@@ -52,7 +49,7 @@ def metered_fit(X, y, weigh=False, **settings):
             meters.append(Meter(workbench, weigh))
             return meters[0]
 
-    return timed_fit(Metered(n_jobs=1, **settings), X, y), meters[0]
+    return timed(Metered(n_jobs=1, **settings).fit, X, y)[1], meters[0]
 
 
 @contextmanager
@@ -68,7 +65,7 @@ def local_cluster(n_workers):
         command = [sys.executable, "-m", "dask", "worker", cluster.scheduler_address]
         command += ["--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"]
         command += ["--dashboard-address", "127.0.0.1:0", "--local-directory", folder]
-        options = dict(cwd=Path(__file__).parents[1], stderr=subprocess.DEVNULL)
+        options = dict(cwd=Path(__file__).parents[2], stderr=subprocess.DEVNULL)
         workers = [subprocess.Popen(command, **options) for _ in range(n_workers)]
         try:
             client.wait_for_workers(n_workers, timeout=120)
@@ -82,22 +79,22 @@ def local_cluster(n_workers):
                 worker.wait()
 
 
-def compare_workers(X, y, settings):
+def compare_workers(name, X, y, settings):
     seconds, answers = {}, []
     for n_workers in (1, 2):
         with local_cluster(n_workers) as client:
             model = EvoEnsembleClassifier(client=client, **settings)
-            seconds[n_workers] = timed_fit(model, X, y)
+            seconds[n_workers] = timed(model.fit, X, y)[1]
         answers.append(model.predict_proba(X))
     same = np.array_equal(*answers)
     rows = [
         dict(workers=n, seconds=took, speed_up=seconds[1] / took, same_model=same)
         for n, took in seconds.items()
     ]
-    show(rows, "cluster_speed")
+    show(rows, f"cluster_speed_{name}")
 
 
-def estimate_scaling(X, y, settings):
+def estimate_scaling(name, X, y, settings):
     seconds, meter = metered_fit(X, y, weigh=True, **settings)
     serial = 1 - sum(meter.seconds) / seconds
     per_generation = len(meter.sizes) / len(meter.seconds)
@@ -107,38 +104,45 @@ def estimate_scaling(X, y, settings):
         mb_per_child=np.mean(meter.sizes) * meter.n_folds / 1e6,
         tasks_per_generation=per_generation,
     )
-    show([costs], "cluster_costs")
+    show([costs], f"cluster_costs_{name}")
     print("An upper estimate, by Amdahl's law with at most one worker per task:")
     rows = [
         dict(workers=n, speed_up=1 / (serial + (1 - serial) / min(n, per_generation)))
         for n in (2, 4, 8, 16, 32, 64)
     ]
-    show(rows, "cluster_scaling")
+    show(rows, f"cluster_scaling_{name}")
 
 
-def selection_share(X, y, size):
+def selection_share(name, X, y, size):
     rows = []
     for algorithm in ("nsga2", "moead"):
         settings = dict(algorithm=algorithm, population_size=size, n_generations=1)
         seconds, meter = metered_fit(X, y, **settings)
         share = 1 - sum(meter.seconds) / seconds
         rows.append(settings | dict(rows=len(y), seconds=seconds, share_not_training=share))
-    show(rows, "cluster_selection")
+    show(rows, f"cluster_selection_{name}")
 
 
-if __name__ == "__main__":
-    arguments = parser(__doc__)
+def main():
+    arguments = Parser(__doc__, ["adult"])
     arguments.add_argument("--rows", type=int, help="use only the first training rows")
     arguments.add_argument("--population", type=int, default=16)
     arguments.add_argument("--generations", type=int, default=4)
     arguments.add_argument("--large-population", type=int, default=1000, help="0 skips that part")
     arguments.add_argument("--large-rows", type=int, default=500)
     given = arguments.parse_args()
-    X, _, y, _ = split(*load_table(given.data, "suite/adult"))
-    X, y = X[: given.rows], y[: given.rows]
     settings = dict(population_size=given.population, n_generations=given.generations)
     load_kernels()
-    compare_workers(X, y, settings)
-    estimate_scaling(X, y, settings)
-    if given.large_population:
-        selection_share(X[: given.large_rows], y[: given.large_rows], given.large_population)
+    for name in given.tables:
+        parts = load_split(name)
+        X, y = parts.X[: given.rows], parts.y[: given.rows]
+        if not given.quick:
+            compare_workers(name, X, y, settings)
+        estimate_scaling(name, X, y, settings)
+        if given.large_population:
+            few = slice(given.large_rows)
+            selection_share(name, X[few], y[few], given.large_population)
+
+
+if __name__ == "__main__":
+    main()

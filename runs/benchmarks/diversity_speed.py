@@ -3,17 +3,11 @@
 Both start from predicted labels and end with each member's mean over its 99 peers.
 """
 
-import argparse
-import timeit
-from functools import partial
-from pathlib import Path
-
 import numpy as np
-import pandas as pd
-from deslib.util import diversity, diversity_batch
 from threadpoolctl import threadpool_limits
 
 from evoens.diversity import diversity_by_member
+from runs.benchmarks.common import Parser, best_seconds, installed, sized, summarise, tabulate
 
 N_MEMBERS = 100
 DESLIB_NAMES = {
@@ -25,48 +19,46 @@ DESLIB_NAMES = {
 
 
 def deslib_pairwise(labels: np.ndarray, y: np.ndarray, measure: str) -> np.ndarray:
+    from deslib.util import diversity
+
     function = getattr(diversity, DESLIB_NAMES[measure])
-    return diversity.compute_pairwise_diversity(y, labels.T, function) / (N_MEMBERS - 1)
+    return diversity.compute_pairwise_diversity(y, labels.T, function) / (len(labels) - 1)
 
 
 def deslib_batch(labels: np.ndarray, y: np.ndarray, measure: str) -> np.ndarray:
     """DESlib's vectorised measures at their best: each pair is computed once."""
+    from deslib.util import diversity_batch
+
     function = getattr(diversity_batch, DESLIB_NAMES[measure])
-    matrix = np.zeros((N_MEMBERS, N_MEMBERS))
-    for member in range(N_MEMBERS - 1):
+    matrix = np.zeros((len(labels), len(labels)))
+    for member in range(len(labels) - 1):
         matrix[member, member + 1 :] = function(y, labels[member], labels[member + 1 :])
-    return (matrix + matrix.T).sum(axis=1) / (N_MEMBERS - 1)
+    return (matrix + matrix.T).sum(axis=1) / (len(labels) - 1)
+
+
+def timings(labels: np.ndarray, y: np.ndarray, measure: str, peers: tuple) -> dict:
+    own = best_seconds(diversity_by_member, labels, y, measure)
+    row = {"measure": measure, "evoens seconds": own}
+    for peer in peers:
+        np.testing.assert_allclose(
+            peer(labels, y, measure), diversity_by_member(labels, y, measure)
+        )
+        row[f"speed over {peer.__name__}"] = best_seconds(peer, labels, y, measure) / own
+    return row
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=2000)
-    parser.add_argument("--repeats", type=int, default=3)
-    options = parser.parse_args()
-
-    rng = np.random.default_rng(0)
-    y = rng.integers(3, size=options.rows)
-    guesses = rng.integers(3, size=(N_MEMBERS, options.rows))
-    labels = np.where(rng.random(guesses.shape) < rng.random(options.rows), y, guesses)
-    records = []
-    for measure in DESLIB_NAMES:
-        expected, seconds = diversity_by_member(labels, y, measure), {}
-        for function in (diversity_by_member, deslib_pairwise, deslib_batch):
-            call = partial(function, labels, y, measure)
-            np.testing.assert_allclose(call(), expected)
-            seconds[function.__name__] = min(timeit.repeat(call, number=1, repeat=options.repeats))
-        own = seconds.pop("diversity_by_member")
-        speedups = {f"speedup_over_{name}": peer / own for name, peer in seconds.items()}
-        records.append({"measure": measure, "evoens": own, **seconds, **speedups})
-
-    table = pd.DataFrame(records)
-    out = Path(__file__).parent / "out"
-    out.mkdir(exist_ok=True)
-    table.to_csv(out / "diversity_speed.csv", index=False)
-    print(f"Seconds, best of {options.repeats}, {N_MEMBERS} members, {options.rows} rows")
-    print(table.to_string(index=False, float_format="{:.4g}".format))
+    arguments = Parser(__doc__)
+    arguments.add_argument("--rows", type=int, default=2000)
+    n_rows, rng = arguments.parse_args().rows, np.random.default_rng(0)
+    y = rng.integers(3, size=n_rows)
+    guesses = rng.integers(3, size=(sized(N_MEMBERS, 5), n_rows))
+    labels = np.where(rng.random(guesses.shape) < rng.random(n_rows), y, guesses)
+    peers = (deslib_pairwise, deslib_batch) if installed("deslib") else ()
+    with threadpool_limits(1):
+        rows = (timings(labels, y, measure, peers) for measure in DESLIB_NAMES)
+        summarise(tabulate("diversity_speed", rows, "measure"))
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        main()
+    main()

@@ -9,31 +9,41 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import optuna
-import pandas as pd
-from common import evolved, load_table, parser, show, split, suite_names, test_loss, trial
-from lightgbm import LGBMClassifier, LGBMRegressor
 from pymoo.indicators.hv import HV
-from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.model_selection import train_test_split
+
+from runs.benchmarks.common import (
+    Parser,
+    constant_loss,
+    evolved,
+    held_out_loss,
+    installed,
+    load_split,
+    split,
+    summarise,
+    tabulate,
+    trial,
+)
+from runs.benchmarks.peers import for_lightgbm, lightgbm
 
 
-def evoens_points(model, X, y, classify):
+def evoens_points(model, parts):
     with TemporaryDirectory() as folder:
         for key in model.tradeoffs_.index:
             point, path = model.select(key), Path(folder) / "point.evoens"
             point.save(path)
-            yield test_loss(point, X, y, classify), path.stat().st_size
+            yield held_out_loss(point, parts), path.stat().st_size
 
 
-def optuna_points(parts, classify, seconds):
-    X, X_test = (t.set_axis(map(str, range(t.shape[1])), axis=1) for t in parts[:2])  # plain names
-    y, y_test = parts[2:]
-    X_fit, X_check, y_fit, y_check = train_test_split(X, y, test_size=0.2, random_state=0)
+def optuna_points(parts, seconds):
+    import optuna
 
-    def score(settings, X, y, X_scored, y_scored):
-        model = (LGBMClassifier if classify else LGBMRegressor)(verbose=-1, **settings).fit(X, y)
-        return test_loss(model, X_scored, y_scored, classify), len(model.booster_.model_to_string())
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    parts = for_lightgbm(parts)
+    inner = split(parts.X, parts.y, parts.classify, share=0.2)
+
+    def score(settings, rows):
+        model = lightgbm(rows.classify, **settings)
+        return trial(model, rows)[0], len(model.booster_.model_to_string())
 
     def objective(attempt):
         attempt.suggest_int("n_estimators", 1, 500, log=True)
@@ -41,39 +51,36 @@ def optuna_points(parts, classify, seconds):
         attempt.suggest_float("learning_rate", 0.02, 1, log=True)
         attempt.suggest_int("min_child_samples", 2, 50, log=True)
         attempt.suggest_float("colsample_bytree", 0.4, 1)
-        return score(attempt.params, X_fit, y_fit, X_check, y_check)
+        return score(attempt.params, inner)
 
     sampler = optuna.samplers.TPESampler(seed=0)
     study = optuna.create_study(directions=["minimize"] * 2, sampler=sampler)
     study.optimize(objective, timeout=seconds)
-    return [score(best.params, X, y, X_test, y_test) for best in study.best_trials]
+    return [score(best.params, parts) for best in study.best_trials]
+
+
+def measure(name, seed):
+    parts = load_split(name, seed)
+    seconds = trial(model := evolved(parts.classify), parts)[1]
+    fronts = {"evoens": np.array(list(evoens_points(model, parts)))}
+    if installed("optuna") and installed("lightgbm"):
+        fronts["optuna"] = np.array(optuna_points(parts, seconds))
+    best, worst = min(points[:, 0].min() for points in fronts.values()), constant_loss(parts)
+    row = {"table": name, "seconds": seconds}
+    for label, (losses, sizes) in ((label, points.T) for label, points in fronts.items()):
+        scaled = np.c_[(losses - best) / (worst - best), np.maximum(np.log10(sizes) - 3, 0) / 5]
+        row[f"{label} hypervolume"] = HV(ref_point=np.ones(2))(scaled)
+        row[f"{label} fewest bytes"] = sizes.min()
+    if "optuna" in fronts:
+        row["optuna over evoens"] = row["optuna hypervolume"] / row["evoens hypervolume"]
+    return row
 
 
 def main():
-    arguments = parser(__doc__)
+    arguments = Parser(__doc__, "suite")
     arguments.add_argument("--seed", type=int, default=0, help="of the split")
     options = arguments.parse_args()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    rows = {}
-    for name in suite_names(options.data):
-        X, y, classify = load_table(options.data, f"suite/{name}")
-        X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
-        parts, model = split(X, y, classify, options.seed), evolved(classify)
-        seconds = trial(model, parts, classify)[1]
-        fronts = {
-            "evoens": np.array(list(evoens_points(model, parts[1], parts[3], classify))),
-            "optuna": np.array(optuna_points(parts, classify, seconds)),
-        }
-        worst = trial(DummyClassifier() if classify else DummyRegressor(), parts, classify)[0]
-        best = min(points[:, 0].min() for points in fronts.values())
-        rows[name] = {"seconds": seconds}
-        for label, (losses, sizes) in ((label, points.T) for label, points in fronts.items()):
-            scaled = np.c_[(losses - best) / (worst - best), np.maximum(np.log10(sizes) - 3, 0) / 5]
-            rows[name][f"{label} hypervolume"] = HV(ref_point=np.ones(2))(scaled)
-            rows[name][f"{label} fewest bytes"] = sizes.min()
-    table = pd.DataFrame(rows).T
-    show(table, "front_quality")
-    print(f"evoens leads on {(table['evoens hypervolume'] > table['optuna hypervolume']).sum()}.")
+    summarise(tabulate("front_quality", (measure(name, options.seed) for name in options.tables)))
 
 
 if __name__ == "__main__":

@@ -1,21 +1,31 @@
 """What a cheap Python objective adds to a fit.
 
-An objective changes which networks breed, and so the training work. "in objective" therefore also
-gives the share of the fit's time spent inside the function.
+An objective changes which networks breed, and so the training work. The share of the fit's time
+that is spent inside the function is therefore given too.
 """
 
 from time import perf_counter
 
 import numpy as np
 import pandas as pd
-from common import evolved, geometric_mean, load_table, parser, show, split, trial
+
+from runs.benchmarks.common import (
+    Parser,
+    evolved,
+    geometric_mean,
+    load_split,
+    sized,
+    summarise,
+    tabulate,
+    trial,
+)
 
 TABLES = ["credit-g", "phoneme", "abalone", "california-housing"]
 USUAL = ("error", "correlation", "regularization")
 
 
-def measure(parts, classify, seed):
-    spent = []
+def measure(parts, seed):
+    spent, classify = [], parts.classify
 
     def worst_tenth(c):
         start = perf_counter()
@@ -24,21 +34,23 @@ def measure(parts, classify, seed):
         return value
 
     plain, extended = (
-        trial(evolved(classify, objectives=objectives, random_state=seed), parts, classify)[1]
+        trial(evolved(classify, objectives=objectives, random_state=seed), parts)[1]
         for objectives in (USUAL, (*USUAL, worst_tenth))
     )
-    return {"time with over without": extended / plain, "in objective": sum(spent) / extended}
+    return {
+        "time with over without": extended / plain,
+        "time in objective over all": sum(spent) / extended,
+    }
+
+
+def over_seeds(name):
+    runs = [measure(load_split(name), seed) for seed in range(sized(3, 1))]
+    return {"table": name, **geometric_mean(pd.DataFrame(runs))}
 
 
 def main():
-    options, rows = parser(__doc__).parse_args(), {}
-    for name in TABLES:
-        X, y, classify = load_table(options.data, f"suite/{name}")
-        runs = [measure(split(X, y, classify), classify, seed) for seed in range(3)]
-        rows[name] = geometric_mean(pd.DataFrame(runs))
-    table = pd.DataFrame(rows).T
-    table.loc["geometric mean"] = geometric_mean(table)
-    show(table, "objective_cost")
+    tables = Parser(__doc__, TABLES).parse_args().tables
+    summarise(tabulate("objective_cost", map(over_seeds, tables)))
 
 
 if __name__ == "__main__":

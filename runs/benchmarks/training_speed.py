@@ -1,23 +1,20 @@
 """Train 64 one-layer MLPs with Adam: evoens against a jitted JAX scan and batched PyTorch.
 
-All three do the same work in float32: biases, shuffled batches of each network's own,
- a smooth activation, squared
-loss and Adam. evoens also builds its networks and learns a gain per input inside the timing.
+All three do the same work in float32: biases, shuffled batches of each network's own, a smooth
+activation, squared loss and Adam. evoens also builds its networks and learns a gain per input
+inside the timing.
 """
 
 from concurrent.futures import ThreadPoolExecutor
 from os import cpu_count
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-import torch
-from common import best_seconds, parser, show
 
 from evoens.inputs.dataset import Dataset, Fold
 from evoens.members.networks.genes import Genes
 from evoens.members.networks.training import train
 from evoens.targets import of_codes
+from runs.benchmarks.common import Parser, best_seconds, installed, sized, summarise, tabulate
 
 N_NETWORKS, RATE = 64, 0.01
 SHAPES = [(512, 8, 16, 40, 64), (4096, 20, 32, 10, 128), (16384, 64, 64, 2, 128)]
@@ -51,6 +48,9 @@ def with_evoens(X, y, n_units, epochs, batch_size):
 
 
 def with_jax(X, y, n_units, epochs, batch_size):
+    import jax
+    import jax.numpy as jnp
+
     def outputs(w, rows):
         return (jax.nn.hard_swish(rows @ w[0] + w[1]) @ w[2] + w[3])[..., 0]
 
@@ -77,6 +77,8 @@ def with_jax(X, y, n_units, epochs, batch_size):
 
 
 def with_torch(X, y, n_units, epochs, batch_size):
+    import torch
+
     X, y, order = map(torch.from_numpy, (X, y, batches(len(X), epochs, batch_size)))
 
     def outputs(w, rows):
@@ -95,19 +97,25 @@ def with_torch(X, y, n_units, epochs, batch_size):
     return work, lambda weights: outputs(weights, X)[0].detach().numpy()
 
 
+def measure(shape, peers):
+    n_rows, n_inputs, *settings = shape
+    X = np.random.default_rng(0).standard_normal((n_rows, n_inputs), np.float32)
+    y = np.sin(X[:, 0]) + X[:, 1] * X[:, 2] / 2
+    row = {"shape": " x ".join(map(str, shape[:3]))}
+    for name, prepare in {"evoens": with_evoens, **peers}.items():
+        work, predict = prepare(X, y, *settings)
+        row[f"{name} ms"] = 1000 * best_seconds(work, repeats=7)
+        row[f"{name} mse"] = float(np.mean((predict(work()) - y) ** 2))
+    return row | {f"speed over {peer}": row[f"{peer} ms"] / row["evoens ms"] for peer in peers}
+
+
 def main():
-    parser(__doc__, needs_data=False).parse_args()
-    rows = {}
-    for n_rows, n_inputs, *settings in SHAPES:
-        X = np.random.default_rng(0).standard_normal((n_rows, n_inputs), np.float32)
-        y = np.sin(X[:, 0]) + X[:, 1] * X[:, 2] / 2
-        row = rows[" x ".join(map(str, (n_rows, n_inputs, settings[0])))] = {}
-        for name, prepare in [("evoens", with_evoens), ("jax", with_jax), ("torch", with_torch)]:
-            work, predict = prepare(X, y, *settings)
-            row[f"{name} ms"] = 1000 * best_seconds(work, 7)
-            row[f"{name} mse"] = np.mean((predict(work()) - y) ** 2)
-        row |= {f"over {peer}": row[f"{peer} ms"] / row["evoens ms"] for peer in ("jax", "torch")}
-    show(rows, "training_speed")
+    Parser(__doc__).parse_args()
+    peers = {
+        name: own for name, own in [("jax", with_jax), ("torch", with_torch)] if installed(name)
+    }
+    rows = (measure(shape, peers) for shape in sized(SHAPES, [(128, 4, 8, 10, 32)]))
+    summarise(tabulate("training_speed", rows, "shape"))
 
 
 if __name__ == "__main__":

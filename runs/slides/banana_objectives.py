@@ -1,12 +1,12 @@
 """Draws how MRNCL's three objectives move over the generations on the banana problem."""
 
-from common import OUT, show
 from matplotlib.figure import Figure
-from mrncl_boundaries import parser, textbook
 
 from evoens.data.synthetic import banana
 from evoens.report import plot_fit, plot_history, plot_mean_path
 from evoens.selection import MRNCL
+from runs.benchmarks.common import out_path, show
+from runs.slides.mrncl_boundaries import parser, textbook
 
 
 def main():
@@ -21,7 +21,7 @@ def main():
     plot_fit(model, X, y, ax=bottom[2])
     means = model.history_.set_index("generation")[[f"mean_{name}" for name in model.objectives_]]
     show(means.iloc[:: max(len(means) // 10, 1)], "banana_objectives")
-    figure.savefig(OUT / "banana_objectives.png")
+    figure.savefig(out_path("banana_objectives", ".png"))
 
 
 if __name__ == "__main__":

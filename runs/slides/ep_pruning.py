@@ -4,17 +4,15 @@ Test rows are used for scoring only. Each method is set beside the unpruned ense
 started from.
 """
 
-import argparse
 from collections.abc import Iterator
-from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from sklearn.ensemble import BaggingClassifier
 from sklearn.model_selection import train_test_split
 from sklearn.tree import DecisionTreeClassifier
 
 from evoens.pruning import METHODS, prune
+from runs.benchmarks.common import Parser, load_table, official_splits, show, sized
 
 # name -> (fewest rows in a leaf, share of the training rows held out for pruning)
 SETTINGS = {
@@ -25,11 +23,10 @@ SETTINGS = {
 }
 
 
-def measure(folder: Path) -> Iterator[dict]:
-    table = pd.read_csv(folder / "papers" / "banana.csv.gz")
-    X, y = table.drop(columns="target").to_numpy(), table["target"].to_numpy()
-    splits = np.load(folder / "papers" / "banana.splits.npz")
-    for split, (train, test) in enumerate(zip(splits["train"], splits["test"], strict=True)):
+def measure(name: str) -> Iterator[dict]:
+    table, y, _ = load_table(name)
+    X, n_trees = table.to_numpy(), sized(100, 5)
+    for split, (train, test) in enumerate(official_splits(name)):
         for setting, (leaf, held_out) in SETTINGS.items():
             fit, choose = train, train
             if held_out:
@@ -37,12 +34,13 @@ def measure(folder: Path) -> Iterator[dict]:
                     train, test_size=held_out, stratify=y[train], random_state=split
                 )
             tree = DecisionTreeClassifier(min_samples_leaf=leaf)
-            full = BaggingClassifier(tree, 100, random_state=split).fit(X[fit], y[fit])
+            full = BaggingClassifier(tree, n_trees, random_state=split).fit(X[fit], y[fit])
             models = {m: prune(full, X[choose], y[choose], m, random_state=split) for m in METHODS}
             baseline = 100 * (1 - full.score(X[test], y[test]))
             for method, model in {"unpruned": full, **models}.items():
                 error = 100 * (1 - model.score(X[test], y[test]))
                 yield {
+                    "table": name,
                     "setting": setting,
                     "split": split,
                     "method": method,
@@ -53,20 +51,16 @@ def measure(folder: Path) -> Iterator[dict]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds papers/banana.csv.gz")
-    results = pd.DataFrame(measure(parser.parse_args().data))
-    out = Path(__file__).parent / "out"
-    out.mkdir(exist_ok=True)
-    results.to_csv(out / "ep_pruning.csv", index=False)
-    summary = results.groupby(["setting", "method"], sort=False).agg(
+    tables = Parser(__doc__, ["banana"]).parse_args().tables
+    results = pd.DataFrame(row for name in tables for row in measure(name))
+    summary = results.groupby(["table", "setting", "method"], sort=False).agg(
         members=("members", "mean"),
         most_members=("members", "max"),
         error_percent=("error", "mean"),
         change=("change", "mean"),
         standard_error=("change", "sem"),
     )
-    print(summary.round(2).to_string())
+    show(summary.round(2), "ep_pruning")
 
 
 if __name__ == "__main__":

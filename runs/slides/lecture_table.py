@@ -6,21 +6,21 @@ with the entropy criterion and no pruning, where they used C4.5.
 
 import numpy as np
 import pandas as pd
-from common import evolved, load_table, parser, show
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
 
 from evoens import AdaBoostClassifier, ArcingClassifier, BaggingClassifier, MLPClassifier
+from runs.benchmarks.common import Parser, evolved, load_table, show
 
-# table: the hidden units and epochs of its networks
+# table: the hidden units and epochs of its networks; other tables get 15 and 20
 TABLES = {
-    "suite/letter": (40, 4),
-    "papers/segment": (15, 20),
-    "papers/promoters": (5, 30),
-    "papers/kr-vs-kp": (15, 15),
-    "suite/splice": (25, 6),
-    "papers/breast-cancer-wisconsin": (5, 20),
-    "papers/house-votes-84": (5, 40),
+    "letter": (40, 4),
+    "segment": (15, 20),
+    "promoters": (5, 30),
+    "kr-vs-kp": (15, 15),
+    "splice": (25, 6),
+    "breast-cancer-wisconsin": (5, 20),
+    "house-votes-84": (5, 40),
 }
 
 
@@ -38,17 +38,16 @@ def columns(hidden_units, epochs, options):
 
 
 def main():
-    arguments = parser(__doc__)
-    arguments.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    arguments = Parser(__doc__, list(TABLES))
     arguments.add_argument("--folds", type=int, default=10)
     arguments.add_argument("--members", type=int, default=25)
     options = arguments.parse_args()
     folds, errors = StratifiedKFold(options.folds, shuffle=True, random_state=0), {}
     for table in options.tables:
-        X, y, _ = load_table(options.data, table)
+        X, y, _ = load_table(table)
         errors[table] = {
             name: 100 * np.mean(cross_val_predict(model, X, y, cv=folds) != y)
-            for name, model in columns(*TABLES[table], options)
+            for name, model in columns(*TABLES.get(table, (15, 20)), options)
         }
     print(f"Error in percent, {options.folds} folds, {options.members} members")
     show(pd.DataFrame(errors).T.round(2), "lecture_table")

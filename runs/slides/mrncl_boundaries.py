@@ -4,16 +4,14 @@ Both run in the textbook form. The table gives mean test errors over several sam
 problem; the picture shows the first.
 """
 
-import argparse
-
 import numpy as np
 import pandas as pd
-from common import OUT, evolved, show
 from matplotlib.figure import Figure
 
 from evoens.data.synthetic import SYNTHETIC
 from evoens.report import plot_fit
 from evoens.selection import MNCL, MRNCL
+from runs.benchmarks.common import Parser, evolved, out_path, show
 
 PROBLEMS = ("synth", "overlap", "bumpy", "relevance")
 
@@ -34,7 +32,7 @@ def textbook(scheme, arguments, seed=0):
 
 
 def parser(description):
-    arguments = argparse.ArgumentParser(description=description)
+    arguments = Parser(description)
     arguments.add_argument("--population", type=int, default=30)
     arguments.add_argument("--generations", type=int, default=100)
     return arguments
@@ -43,9 +41,12 @@ def parser(description):
 def main():
     options = parser(__doc__)
     options.add_argument("--samples", type=int, default=3)
+    options.add_argument("--problems", nargs="+", choices=PROBLEMS, default=PROBLEMS)
     arguments = options.parse_args()
-    figure, rows = Figure((15, 7.5), layout="constrained"), []
-    for name, axes in zip(PROBLEMS, figure.subplots(2, 4).T, strict=True):
+    n_problems, rows = len(arguments.problems), []
+    figure = Figure((3.75 * n_problems, 7.5), layout="constrained")
+    columns = figure.subplots(2, n_problems, squeeze=False).T
+    for name, axes in zip(arguments.problems, columns, strict=True):
         X_test, y_test = SYNTHETIC[name](20_000, random_state=10**6)
         for scheme, ax in zip((MRNCL, MNCL), axes, strict=True):
             errors = []
@@ -59,7 +60,7 @@ def main():
             rows.append((name, scheme.__name__, np.mean(errors), np.std(errors)))
     table = pd.DataFrame(rows, columns=["problem", "scheme", "test error", "deviation"])
     show(table, "mrncl_boundaries")
-    figure.savefig(OUT / "mrncl_boundaries.png")
+    figure.savefig(out_path("mrncl_boundaries", ".png"))
 
 
 if __name__ == "__main__":

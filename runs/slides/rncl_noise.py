@@ -2,11 +2,11 @@
 
 import numpy as np
 import pandas as pd
-from common import load_table, parser, show
 
 from evoens import NCLClassifier, RNCLClassifier
+from runs.benchmarks.common import Parser, load_table, official_splits, show, sized
 
-TABLES, NOISE, N_REPEATS = ("synth", "banana", "waveform", "german"), (0, 0.1, 0.2, 0.3), 5
+TABLES, NOISE = ("synth", "banana", "waveform", "german"), (0, 0.1, 0.2, 0.3)
 
 
 def models(seed):
@@ -19,12 +19,12 @@ def models(seed):
 
 
 def main():
-    folder, records = parser(__doc__).parse_args().data, []
-    for table in TABLES:
-        X, y, _ = load_table(folder, f"papers/{table}")
-        splits = np.load(folder / f"papers/{table}.splits.npz")
-        for seed in range(N_REPEATS):
-            train, test = (splits[part][seed % len(splits[part])] for part in ("train", "test"))
+    tables, records = Parser(__doc__, TABLES).parse_args().tables, []
+    n_repeats = sized(5, 1)
+    for table in tables:
+        (X, y, _), splits = load_table(table), official_splits(table)
+        for seed in range(n_repeats):
+            train, test = splits[seed % len(splits)]
             for noise in NOISE:
                 noisy = y[train] ^ (np.random.default_rng(seed).random(len(train)) < noise)
                 errors = {
@@ -32,7 +32,7 @@ def main():
                     for name, model in models(seed).items()
                 }
                 records.append({"table": table, "noise": noise, **errors})
-    print(f"Test error in percent, mean of {N_REPEATS} repeats")
+    print(f"Test error in percent, mean of {n_repeats} repeats")
     show(pd.DataFrame(records).groupby(["table", "noise"]).mean().round(1), "rncl_noise")
 
 

@@ -29,12 +29,12 @@ def applicants(n_rows, rng):
 
 
 def flights(n_rows, rng):
-    """Late hours and wind cause delays. `value`, which a caught delay earns, is half the miles."""
+    """Late hours and wind cause delays."""
     day, hour = np.sort(rng.integers(1, 366, n_rows)), rng.integers(5, 24, n_rows)
-    wind, value = rng.gamma(2, 5, n_rows).round().astype(int), rng.integers(50, 1250, n_rows)
+    wind, miles = rng.gamma(2, 5, n_rows).round().astype(int), rng.integers(50, 1250, n_rows)
     late = rng.random(n_rows) < 1 / (1 + np.exp(5.5 - 0.2 * hour - 0.12 * wind))
-    table = pd.DataFrame({"day": day, "hour": hour, "wind": wind, "miles": 2 * value})
-    return table.assign(value=value, late=late.astype(int))
+    table = pd.DataFrame({"day": day, "hour": hour, "wind": wind, "miles": 2 * miles})
+    return table.assign(late=late.astype(int))
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from evoens.estimators.fingerprint import digest
 from evoens.estimators.validation import as_groups, as_weights
 
 MOST_INFERRED_CLASSES = 20
-_LISTED_COLUMNS = 30
+_LISTED_COLUMNS, _LISTED_FEATURES = 30, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +70,7 @@ class Data:
         groups = settings.groups and find(settings.groups)
         weight = find(settings.weight) if settings.weight else table.weight
         named = dict.fromkeys(context, "context") | {groups: "groups", weight: "weights"}
+        context = list(dict.fromkeys([*context, *map(find, settings.shared or ())]))
         roles = {name: role for name, role in named.items() if name}
         if table.target in roles:
             raise ValueError(
@@ -137,7 +138,8 @@ class Data:
         dropped = {name: f"dropped ({why})" for name, why in table.dropped.items()}
         uses = pd.Series(kinds | dropped | self.roles)
         for use, names in uses.groupby(uses, sort=False):
-            say(f"  {use}: {listing(list(names.index), _LISTED_COLUMNS)}")
+            most = _LISTED_FEATURES if str(use).endswith("features") else _LISTED_COLUMNS
+            say(f"  {use}: {listing(list(names.index), most)}")
         for note in table.notes:
             say(f"  {note}")
         if self.copies.count:

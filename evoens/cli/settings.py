@@ -63,6 +63,9 @@ class Settings(FileFormat):
     context: Annotated[
         Names, _column("--context", "Seen by objectives, never by networks. Repeatable.")
     ] = None
+    shared: Annotated[
+        Names, _column("--shared", "Seen by objectives, and a feature too. Repeatable.")
+    ] = None
     groups: Annotated[
         Column, _column("--groups", "Rows with one value stay on one side of every split.")
     ] = None

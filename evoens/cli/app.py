@@ -192,11 +192,14 @@ def report(
         str | None,
         Option("--table", metavar="TABLE", help="The run's table, to redo what needs its rows."),
     ] = None,
+    plugins: Annotated[
+        Names, Option("--plugin", metavar="FILE.py", help="A plug-in file of the run. Repeatable.")
+    ] = None,
 ) -> None:
     """Draw a run's pictures and report.html again."""
     from evoens.cli.reporting import redraw
 
-    redraw(run, table)
+    redraw(run, table, plugins or [])
 
 
 @app.command()

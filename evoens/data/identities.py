@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evoens.data.tables.screening import ID_NAME
+from evoens.data.tables.wording import holds_measures
 
 _WHO = "patient|subject|person|customer|client|user|member|account|household|device|session|e-?mail"
 _NAME = re.compile(rf"(?i)(?:.*[\W_])?(?:{_WHO})[\W_]*(?:no|nr|nbr|num|number|key|code|name|ref)?")
@@ -30,7 +31,9 @@ def repeating_identities(
         codes, labels = pd.factorize(table.iloc[:, index])
         n_filled = np.count_nonzero(filled := codes >= 0)
         repeats = max(_LEAST_IDENTITIES, n_filled / 200) <= len(labels) < 0.9 * n_filled
-        if repeats and (named or _explained(codes[filled], y[filled], classify) > _EXPLAINED):
+        if not repeats or (not named and holds_measures([*map(str, labels)])):
+            continue
+        if named or _explained(codes[filled], y[filled], classify) > _EXPLAINED:
             found[name] = len(labels)
     return sorted(found, key=lambda name: -found[name])
 

@@ -124,6 +124,7 @@ class FittedFronts(TableEstimator):
         with warnings.catch_warnings(action="ignore"):
             model = self._holding(id, replace(ensemble, decision=decision))
         stale = [name for name in (*self._deciding, "feasible") if name in model.tradeoffs_]
+        stale += ["expected_error"] * ("error" in stale)
         model.tradeoffs_ = model.tradeoffs_.drop(columns="varies_with", errors="ignore").assign(
             **dict.fromkeys(stale, np.nan), threshold=threshold
         )

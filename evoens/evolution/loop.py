@@ -78,6 +78,8 @@ class Evolution:
 
     def _absorb(self, state: State, batch: Batch, wanted: dict[Stage, Sequence[Request]]) -> State:
         def out_of_time() -> bool:
+            if not batch.interruption and self.clock.elapsed >= self.clock.limit:
+                batch.interruption = Stopped()  # so this generation does not count as whole
             return bool(batch.interruption) and self.clock.all_is_over()
 
         number, started = state.generation + 1, self.clock.elapsed

@@ -72,8 +72,8 @@ class Pool(OutOfFold):
     ) -> Batch:
         batch, number = Batch(requests), state.generation + 1
         tasks = [
-            Task(request.lesson(place), fold.index, (state.seed, _TRAINING, id, fold.index))
-            for id, request in enumerate(requests, state.next_id)
+            Task(request.lesson(place), fold.index, (state.seed, _TRAINING, number, at, fold.index))
+            for at, request in enumerate(requests)
             for place, fold in enumerate(self.folds_of(request.folds))
         ]
         try:  # a stop waits until there is one model to hand over

@@ -34,6 +34,3 @@ def to_families(members: Any, classify: bool) -> dict[str, Family]:
         name = f"{name}_{len(families) + 1}" if name in families else name
         families[name] = EstimatorFamily(name, spec)
     return families
-
-
-__all__ = ["Family", "MemberGenes", "Model", "stored"]

@@ -24,7 +24,7 @@ RESERVED = frozenset(
     {"id", "family", "widths", "generation", "operator", "members", "n_members", "n_twins"}
     | {"feasible", "threshold", "on_front", "weight", "seconds", "ensemble_error"}
     | {"n_diverged", "n_undefined", "mean_error", "mean_n_parameters", "n_corrections"}
-    | {"hypervolume", "ensemble_hypervolume", "expected_error", "lean", "varies_with"}
+    | {"hypervolume", "ensemble_hypervolume", "expected_error", "lean", "varies_with", "pick_error"}
 )
 TRIVIAL = 1e6  # the violation of one that does no better than a constant
 UNDEFINED = 1e30  # the violation of a candidate with a NaN or infinite value

@@ -66,11 +66,7 @@ class Ranking(Stage):
             if not set(parts[id]) <= set(everyone):
                 continue
             if (key := replace(blend, decision=None, n_twins=1).key) not in known:
-                unmoved = (
-                    X[np.arange(count * (len(columns) + 1)) % count]
-                    if len(blend.rule.columns)
-                    else X
-                )
+                unmoved = np.tile(X, (len(columns) + 1, 1)) if len(blend.rule.columns) else X
                 joined = blend.rule.combine(
                     map(outputs.__getitem__, parts[id]), unmoved, pool.target
                 )

@@ -5,6 +5,7 @@ all twins, or as many as the constraints allow: no score shows it, but their mea
 """
 
 from dataclasses import replace
+from math import nan
 
 from evoens.evolution.pool import Batch
 from evoens.evolution.records import point_columns
@@ -22,6 +23,7 @@ class Picking(Stage):
             if fuller.violation <= best.violation:
                 pick = fuller
                 break
+        step.row["pick_error"] = nan if pick.violation else float(pick.values[0])
         free = shelf.best(constrained=False)  # it shows what the constraints cost
         points = tuple(dict.fromkeys([pick, *optimal, *[free] * bool(free.violation)]))
         found = [point for point in shelf.points if point.id >= step.first_id]

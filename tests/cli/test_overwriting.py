@@ -18,11 +18,12 @@ import sys
 from evoens.selection import NSGA2
 from sklearn.linear_model import LogisticRegression
 
-def fails_on_ensembles(candidate):
-    return 1 / (candidate.position is not None)
+class FailsLater(NSGA2):
+    def propose(self, generation):
+        raise ValueError("no children")
 
 def fails_on_networks(candidate):
-    return 1 / (candidate.n_parameters == 100)
+    return 1 / (candidate.position == 0)
 
 def leaves(*_):
     sys.exit(0)
@@ -95,8 +96,8 @@ def test_a_failure_before_any_checkpoint_leaves_no_trace(run, plugin, tmp_path):
 
 def test_a_late_failure_keeps_both_runs_and_the_earlier_one_extends(run, plugin):
     before = contents(run)
-    options = ["--objective", f"{plugin}:fails_on_ensembles"]
-    result = fails(*overwrite(run, *options), saying="ZeroDivisionError")
+    options = ["--algorithm", f"{plugin}:FailsLater"]
+    result = fails(*overwrite(run, *options), saying="no children")
     (aside,) = subfolders(run)
     assert str(aside) in result.err and "checkpoint.evoens" in contents(aside)
     assert contents(run) == before

@@ -171,8 +171,9 @@ def test_a_row_gets_one_answer_alone_in_a_batch_and_in_threads(model):
 def test_history_counts_children_per_operator(model):
     made, survived = (model.history_.filter(regex=f"^{kind}_") for kind in ("made", "survived"))
     assert model.history_["generation"].tolist() == [0, 1, 2, 3]
-    assert made.sum().sum() == model.tradeoffs_.index.min()  # ids run on from the networks'
+    assert made.iloc[0].sum() == len(model.trace_.query("generation == 0"))
     assert (survived.to_numpy() <= made.to_numpy()).all()
+    survived = survived.drop(columns=survived.filter(regex="student|correction"))
     assert survived.iloc[-1].sum() == (model.population_["generation"] == 3).sum()
 
 

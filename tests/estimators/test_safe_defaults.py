@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,8 @@ from evoens.ensemble.out_of_fold import OutOfFold
 from evoens.members.networks.pooling import pool_all
 from evoens.pruning import prune
 from evoens.selection import Scheme
+from evoens.stages.corrections import stage as correcting
+from evoens.stages.students import stage as students
 from evoens.storage.onnx_export import export_onnx
 from tests.support.commands import TINY, fails, saved, succeeds
 from tests.support.models import classifier, people, regressor, villages
@@ -210,7 +213,7 @@ class Fixed(Scheme):
 
 @pytest.mark.parametrize("n_classes", [0, 2])
 def test_no_generation_carries_a_folds_labels_to_its_twins(n_classes, monkeypatch):
-    """Who breeds and who is in the ensemble are choices by score. All else must be blind."""
+    """Who breeds, and who is in the ensemble with what weight, go by score. All else is blind."""
     greedy = OutOfFold.greedy_weights
 
     def same_order(self, members, eligible):
@@ -222,13 +225,17 @@ def test_no_generation_carries_a_folds_labels_to_its_twins(n_classes, monkeypatc
         add = OutOfFold.add
         with monkeypatch.context() as patch:
             patch.setattr(OutOfFold, "greedy_weights", same_order)
-            patch.setattr(OutOfFold, "add", lambda *a: made.append(a[2][1]) or add(*a))
+            patch.setattr(correcting, "choose_corrections", lambda *_: ([0], np.ones(2)))
+            patch.setattr(students, "teaching_weights", lambda team, *_: np.ones(len(team), "f"))
+            patch.setattr(students.Distilling, "_judged", lambda _, s, __: replace(s, error=9.0))
+            patch.setattr(OutOfFold, "add", lambda *a: made.append(a[2][-1]) or add(*a))
             model = make(algorithm=Fixed(), cv=selection.KFold(3), n_generations=3).fit(X, y)
         assert model.history_["made_correction"].sum() >= 3
+        assert model.history_.filter(like="made_student").sum().sum() >= 3
         return np.array(made)
 
     X, y = villages(600, n_classes)
-    assert outputs(np.r_[y[:200][::-1], y[200:]]) == approx(outputs(y), abs=1e-4)
+    assert outputs(np.r_[y[:400], y[400:][::-1]]) == approx(outputs(y), abs=1e-4)
 
 
 STEPS = np.random.default_rng(0).integers(1000, size=600)

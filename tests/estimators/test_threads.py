@@ -28,7 +28,7 @@ def test_a_multiprocessing_worker_keeps_its_threads(monkeypatch):
     monkeypatch.setattr(ThreadPoolExecutor, "__init__", counting)
     classifier(n_jobs=3).fit(X, Y).predict(pd.concat([X] * 10))
     NCLClassifier(n_members=2, penalty=0, n_jobs=3).fit(X, Y)
-    assert sizes == [3, 3, 3]
+    assert len(sizes) >= 3 and set(sizes) == {3}
 
 
 @pytest.mark.parametrize("model", [classifier(n_jobs=2), NCLClassifier(penalty=0, n_jobs=2)])

@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager
 
+import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import GridSearchCV
@@ -17,8 +18,9 @@ from evoens.evolution import cluster
 from evoens.evolution.monitor import Monitor
 from evoens.members import to_families
 from evoens.selection import NSGA2, Child
+from tests.inputs.test_kinds import close_numbers, many_categories, table
 from tests.support.commands import ROOT
-from tests.support.models import assert_same_run, classifier, people
+from tests.support.models import assert_same_run, classifier, people, regressor
 
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
@@ -96,6 +98,19 @@ def test_the_same_model_with_the_data_sent_once(client, local):
     assert_same_run(model.fit(X, Y), local, X)
     assert seen[0] == seen[1] == seen[2] and [len(ids) for ids in seen[0].values()] == [1, 1]
     assert model.client is client
+    assert_nothing_left(client)
+
+
+def test_constructed_inputs_rules_and_losses_are_the_same_as_on_threads(client):
+    X, y = table(close_numbers, 0)
+    X, y = X[:700].assign(shop=table(many_categories, 0)[0]["shop"].str[:3]), y[:700]
+    for make, target, settings in [
+        (classifier, y > 0, dict(constraints="recall >= 0.9")),
+        (regressor, np.exp(y), dict(loss="gamma", monotonic_cst={"noise": 1})),
+    ]:
+        model = make(client=client, **settings).fit(X, target)
+        assert model._state.constructions
+        assert_same_run(model, make(**settings).fit(X, target), X)
     assert_nothing_left(client)
 
 

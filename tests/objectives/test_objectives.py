@@ -191,7 +191,9 @@ def test_constraints_hold_for_every_point_offered():
     bound = 0.8 * free.tradeoffs_.loc[free.pick_, "parity_gap"]
     model = classifier(objectives=["error", "parity_gap"], constraints=f"parity_gap <= {bound}")
     points = model.fit(X, Y, context=CONTEXT).tradeoffs_
-    assert points["feasible"].all() and points["parity_gap"].max() <= bound
+    (unconstrained,) = points.index[~points["feasible"]]  # it shows what the constraint costs
+    assert points.loc[unconstrained, "parity_gap"] > bound
+    assert points.drop(unconstrained)["parity_gap"].max() <= bound
     assert model.score(X, Y) > 0.6
     with warnings.catch_warnings(action="error"):
         assert model.select("knee").tradeoffs_["feasible"].all()

@@ -160,7 +160,7 @@ def test_corrections_lower_the_loss_on_new_rows(n_classes):
         return root_mean_squared_error(y, fitted.predict(X))
 
     assert loss(model) < 0.9 * loss(plain)
-    assert model.history_["made_correction"].tolist() == [0, 2, 2]
+    assert model.history_["made_correction"].tolist() == [0, 2, 1]
     assert CORRECTION not in set(model.trace_["family"])
     pick = model.tradeoffs_.loc[model.pick_]
     assert pick["n_parameters"] > model.members_of()["n_parameters"].sum()
@@ -171,7 +171,7 @@ def test_the_operator_plot_counts_the_corrections_that_were_kept():
     model = corrected(2)
     texts = [text.get_text() for text in report.plot_operators(model, ax=Figure().subplots()).texts]
     n_kept = model.history_["survived_correction"].sum()
-    assert n_kept and f"correction: {n_kept} of 4" in texts
+    assert n_kept and f"correction: {n_kept} of 3" in texts
 
 
 def test_a_corrected_run_resumes_exactly_from_a_file_on_any_number_of_threads(tmp_path):

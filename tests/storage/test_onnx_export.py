@@ -15,6 +15,7 @@ from evoens.data.frames import TypedTable
 from evoens.inputs.choosing import fit_encoder
 from evoens.onnx_graph import Graph
 from evoens.storage.onnx_export import export_onnx
+from tests.support.deployment import run
 from tests.support.models import villages
 
 QUICK = dict(population_size=6, n_generations=1, cv=2, n_jobs=1)
@@ -43,17 +44,6 @@ X, SIGNAL = awkward_table(200, 0)
 VALUES = 1e3 * SIGNAL + 1e9
 X_NEW = awkward_table(300, 1)[0]
 X_NEW.loc[:2, "t12"], X_NEW.loc[3:4, "label"] = "never seen", [1e300, -50]
-
-
-def run(onnx_model, table):
-    session, feed = runtime.InferenceSession(onnx_model), {}
-    for each in session.get_inputs():
-        column = table[each.name if each.name in table else ""]
-        if column.dtype.kind == "M":
-            column = (column - pd.Timestamp(0)).dt.total_seconds()
-        is_text = each.type == "tensor(string)"
-        feed[each.name] = column.fillna("").to_numpy(object) if is_text else column.to_numpy(float)
-    return session.run(None, feed)
 
 
 def assert_agrees(model, path):
@@ -92,7 +82,7 @@ def test_a_moved_threshold_is_exported(combiner, tmp_path):
     model = EvoEnsembleClassifier(objectives=objectives, combiner=combiner, **QUICK)
     model.fit(X, (SIGNAL > 1) * 5)
     point = model.select(model.tradeoffs_.recall.idxmax())
-    assert point.ensemble_.bias.any()
+    assert point.ensemble_.decision
     assert_agrees(point, path := tmp_path / "model.onnx")
     metadata = runtime.InferenceSession(path).get_modelmeta().custom_metadata_map
     assert json.loads(metadata["classes"]) == [0, 5]

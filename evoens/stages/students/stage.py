@@ -147,7 +147,7 @@ class Distilling(Stage):
         ]
         if bounds and min(bounds) <= 30_000:
             sizes = {int(min(bounds)), *(size for size in sizes if size < min(bounds))}
-        niches = [Niche(size) for size in sorted(sizes, reverse=True)]
+        niches = [Niche(self._beside_a_rule(size)) for size in sorted(sizes, reverse=True)]
         if self.run.scorer.column_prices is not None:
             n_columns = len(self.run.pool.folds.data.encoder.needed)
             counts = [count for count in _COLUMN_COUNTS if count < n_columns][::-1]
@@ -156,6 +156,13 @@ class Distilling(Stage):
                 for count in np.array_split(counts, 3)[turn % 3]
             ]
         return niches
+
+    def _beside_a_rule(self, size: int) -> int:
+        """Less the room for a decision rule, which is larger if it reads context."""
+        scorer = self.run.scorer
+        guided = any(scorer.readings[name].context for name in scorer.deciding)
+        room = len(self.run.pool.no_bias) * bool(scorer.deciding) + guided * min(size // 3, 300)
+        return max(size - room, 1)
 
     def _extent(self, student: Individual) -> Niche:
         network, encoder = student.twins[0], self.run.pool.folds.data.encoder

@@ -22,6 +22,7 @@ from evoens.members.individual import Individual
 _SWAPPED = 0.15  # of a made-up row's cells, which come from another row
 _MOST_CELLS, _MOST_FITTED_CELLS = 12_000_000, 60_000
 _PRIOR = 2.0  # in rows, towards equal weights
+_LEAST_TOTAL = 0.5
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,10 @@ def teaching_weights(
     if len(rows := rows[:: len(rows) * len(known.no_bias) // _MOST_FITTED_CELLS + 1]):
         stack = np.stack([known[each].take(rows, axis=1) for each in team])
         weights = LinearFit(stack, known.truth.subset(rows), weights, _PRIOR).solve(weights)[0]
-    if known.truth.refitted and not known.truth.n_classes:
-        weights = weights / (weights[members].sum() or 1)
+    if known.truth.refitted:  # the whole table's twins may know what the scored ones could not
+        total = weights[members].sum()
+        if total < _LEAST_TOTAL:
+            weights = members / members.sum()
+        elif not known.truth.n_classes:
+            weights = weights / total
     return weights.astype(np.float32)

@@ -22,18 +22,28 @@ from evoens.cli.significance import CONFIDENCE, corrected_mean, holm
 from evoens.cli.terminal import cell_text, interval_text, print_table, say, tell
 from evoens.data.identities import IdentityWarning
 from evoens.data.tables import write_csv
+from evoens.estimators.validation import as_context, as_weights
 from evoens.exits import refusing_exit
 from evoens.files import replacing
 from evoens.names import unknown_name
+from evoens.objectives.resolve import error_objective
 from evoens.report import plot_overlaid_fronts
-from evoens.report.holdout import class_codes
+from evoens.report.measures import candidate_of, metric_objective, scored_rows
+from evoens.report.rows import class_codes
+from evoens.report.volumes import VOLUMES, hypervolumes
 from evoens.selection import SCHEMES
 from evoens.stages import load_kernels
 from evoens.storage.output_folder import OutputFolder
+from evoens.targets import fit_target
 from evoens.targets.classes import PROBABILITY_FLOOR
 
 _USUAL = ["nsga2", "moead", "random"]
-_RANGES = {"log_loss": (0, np.inf), "rmse": (0, np.inf), "accuracy": (0, 1), "r2": (-np.inf, 1)}
+_RANGES: dict[str, tuple[float, float]] = {
+    "accuracy": (0, 1),
+    "error_rate": (0, 1),
+    "r2": (-np.inf, 1),
+}
+_RANGES |= dict.fromkeys(["log_loss", "rmse", "mae", *VOLUMES], (0, np.inf))
 _SCORES, _SUMMARY, _FRONTS = _FILES = ("scores.csv", "summary.csv", "fronts.png")
 
 
@@ -65,6 +75,7 @@ def compare_algorithms(
         raise ValueError("A comparison needs held-out rows. Raise --holdout.")
     for name in names:  # a wrong plug-in or an unsuited baseline fails before any training
         _estimator(name, settings, data, None)
+    reference = make_estimator(replace(settings, algorithm=None), data.classify)
     data.describe()
     warnings.filterwarnings("ignore", category=IdentityWarning)  # said with the table
     load_kernels()
@@ -74,17 +85,24 @@ def compare_algorithms(
     with cluster(scheduler) as client, folder.claimed(overwrite, Path(settings.data)):
         for seed in seeds:
             train, test = data.split(settings.holdout, seed)
+            own: dict[str, dict[str, Any]] = {}
             for name in names:
                 model = _estimator(name, replace(settings, seed=seed), data, client)
                 scores = _trial(name, model, train, test, data.classify)
+                scores = _own_error(reference, model, train, test) | scores
                 loss = next(iter(scores))
                 tell(f"Seed {seed}, {name}: held-out {loss} {cell_text(scores[loss])}")
                 sizes = {"n_train": len(train), "n_test": len(test)}
-                records.append({"algorithm": name, "seed": seed, **scores, **sizes})
-                write_csv(pd.DataFrame(records), folder.working / _SCORES)  # survives a stop
+                volumes = dict.fromkeys(VOLUMES, np.nan)
                 if name not in BASELINES:
                     evolved.setdefault(name, []).append(model)
-        metrics = list(scores)[:2]
+                own[name] = {"algorithm": name, "seed": seed, **scores, **volumes, **sizes}
+                records.append(own[name])
+                write_csv(pd.DataFrame(records), folder.working / _SCORES)  # survives a stop
+            for name, volumes in hypervolumes({k: runs[-1] for k, runs in evolved.items()}).items():
+                own[name] |= volumes
+            write_csv(pd.DataFrame(records), folder.working / _SCORES)
+        metrics = [name for name in scores if name != "seconds"]
         summary = summarise(pd.DataFrame(records), metrics)
         _print_summary(summary, metrics, n_seeds)
         if evolved:
@@ -104,7 +122,8 @@ def summarise(scores: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
     rows, first = {}, scores["algorithm"].iloc[0]
     for name, own in scores.groupby("algorithm", sort=False):
         row: dict[str, float] = {}
-        estimates = {metric: corrected_mean(own[metric], overlap) for metric in metrics}
+        measured = [*metrics, *own.filter(VOLUMES).dropna(axis=1)]
+        estimates = {metric: corrected_mean(own[metric], overlap) for metric in measured}
         if name != first:
             estimates["difference"] = corrected_mean(losses[name] - losses[first], overlap)
         for key, estimate in estimates.items():
@@ -159,6 +178,24 @@ def _trial(name: str, model: Any, train: Rows, test: Rows, classify: bool) -> di
     return {"log_loss": float(loss), "accuracy": accuracy, "seconds": seconds}
 
 
+def _own_error(reference: Any, model: Any, train: Rows, test: Rows) -> dict[str, float]:
+    """What the settings' metric or loss makes of any estimator's predictions."""
+    classify, y = reference._classify, train.y.to_numpy()
+    y = y if classify else y.astype(float)
+    target = fit_target(y, classify, np.ones(len(y)), reference._loss())
+    error, name = error_objective(metric_objective(reference.metric, target))
+    weights = as_weights(test.sample_weight, len(test))
+    context = as_context(test.context, len(test))
+    rows = scored_rows(target, test.y.to_numpy(y.dtype), weights, context, None)
+    predicted = target.encode(model.predict(test.X))
+    if classify:
+        outputs = target.outputs(model.predict_proba(test.X), PROBABILITY_FLOOR)
+        shifts = target.outputs(np.eye(target.n_classes)[predicted]) - outputs
+    else:
+        outputs, shifts = target.outputs(predicted[:, None]), 0.0
+    return {name: error(candidate_of(rows, outputs, shifts))}
+
+
 def _print_summary(summary: pd.DataFrame, metrics: list[str], n_seeds: int) -> None:
     def intervals(key: str) -> list[str]:
         parts = summary[[key, f"{key}_low", f"{key}_high"]].to_numpy()
@@ -171,6 +208,12 @@ def _print_summary(summary: pd.DataFrame, metrics: list[str], n_seeds: int) -> N
     say()
     say(f"Means on held-out rows over {n_seeds} splits, with {CONFIDENCE:.0%} intervals", "bold")
     print_table(pd.DataFrame(columns | {"seconds": summary["seconds"]}, index=summary.index))
+    if volumes := list(summary.filter(VOLUMES)):
+        table = pd.DataFrame({name: intervals(name) for name in volumes}, summary.index)
+        say()
+        say("Hypervolume of the fronts of networks and of ensembles, by search scores", "bold")
+        print_table(table[summary[volumes[0]].notna()])
+        say("Higher is better. Within a seed, all are measured on the same objectives and scale.")
     say()
     say("The splits overlap, so intervals and the paired t-test are widened (Nadeau and Bengio).")
     say("p allows for the number of tests (Holm). A large p does not show that two are equal.")

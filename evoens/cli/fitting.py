@@ -16,7 +16,8 @@ from evoens.cli.plugins import plugin_digest, plugin_files, with_files
 from evoens.cli.reporting import draw, score_held_out
 from evoens.cli.rows import Data
 from evoens.cli.settings import Settings
-from evoens.cli.summary import print_results
+from evoens.cli.stored import why_no_scores
+from evoens.cli.summary import print_result
 from evoens.cli.terminal import say, tell
 from evoens.cli.watching import Checkpoints, RunMonitor
 from evoens.data.identities import IdentityWarning
@@ -26,7 +27,6 @@ from evoens.storage.run_folder import Record, RunFolder
 
 _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "pymoo", "deap")
 _LEAST_SECONDS_LEFT = 0.5
-_ROWS_PRINTED = 12
 
 
 class NoPickError(ValueError):
@@ -81,7 +81,7 @@ def evolve(
     train, test = data.split(settings.holdout, settings.seed)
     held = f"{len(test):,} are held out (--holdout 0 trains on all)" if test else "none is held out"
     say(f"Training on {len(train):,} rows; {held}.")
-    record = record_of(settings, data)
+    record = replace(record_of(settings, data), n_held_out=len(test))
 
     with ExitStack() as stack:
 
@@ -117,26 +117,28 @@ def evolve(
         checkpoints.flush()
         monitor.signals.at_once = monitor.signals.received is None
 
-        run = shlex.quote(str(folder.path))
+        run, no_scores = shlex.quote(str(folder.path)), why_no_scores(folder, record)
         if number := monitor.signals.received:
-            print_results(model, None, _ROWS_PRINTED)
+            print_result(model, None, no_scores)
             plugins = "".join(f" --plugin {shlex.quote(file)}" for file in record.plugins)
             tell(
                 f"Stopped early. The best model so far is saved in {run}.\n"
                 f"  To go on:                   evoens resume {run}{plugins}\n"
                 f"  To score and draw it as is: evoens report {run} "
-                f"--table {shlex.quote(settings.data)}"
+                f"--table {shlex.quote(settings.data)}{plugins}"
             )
             raise SignalExit(128 + number)
-        print_results(model, score_held_out(folder, model, train, test), _ROWS_PRINTED)
-        draw(folder, model, test or train)
-        folder.write_record(replace(record, finished=True))
+        if holdout := score_held_out(model, train, test) if test else None:
+            folder.write_holdout(holdout)
+        print_result(model, holdout, no_scores)
+        draw(folder, model, record := replace(record, finished=True), (train, test))
+        folder.write_record(record)
     say()
-    say(f"Saved in {run}. Open report.html there to explore the fronts.")
+    say(f"Saved in {run}. Open report.html there, or list every point: evoens show {run}")
     if model.pick_ is None:
         raise NoPickError(
             f"No ensemble meets the constraints ({', '.join(model.constraints_)}) while doing "
             "better than a constant, so none was picked. The run is kept: search longer with "
             "`evoens resume --generations N`, or use a point that breaks them with --pick ID."
         )
-    say(f"To use the pick: evoens predict {run} TABLE")
+    say(f"To use the pick: evoens predict {run} TABLE    (for another point, add --pick ID)")

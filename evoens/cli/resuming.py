@@ -1,16 +1,14 @@
 """Going on with a stored run, once it is certain that nothing has changed."""
 
-import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from evoens.cli.fitting import anchored, evolve, record_of
-from evoens.cli.plugins import plugin_digest, split_spec, with_files
 from evoens.cli.settings import Settings
-from evoens.cli.stored import stored_settings, unchanged_data
+from evoens.cli.stored import stored_settings, unchanged_data, with_named_plugins
 from evoens.cli.terminal import say, tell
-from evoens.storage.run_folder import MODEL, Record, RunFolder
+from evoens.storage.run_folder import MODEL, RunFolder
 
 
 def resume_run(
@@ -30,7 +28,7 @@ def resume_run(
         if record.finished and not extended and (path / MODEL).exists():
             say(f"{path} is finished. --generations N or --time-limit SECONDS extends it.")
             return
-        settings = _with_named_plugins(stored_settings(folder, record), record, plugins)
+        settings = with_named_plugins(stored_settings(folder, record), record, plugins)
         # A new budget replaces the old one, whose other half would end the run at once.
         settings = replace(settings, **(budget | changes if extended else changes))
         settings = anchored(settings, Path.cwd())
@@ -55,25 +53,3 @@ def _refuse_spent_budget(settings: Settings, last: dict[str, Any]) -> None:
         raise ValueError(
             f"The run has used {last['seconds']:.1f} s already; --time-limit counts all its time."
         )
-
-
-def _with_named_plugins(settings: Settings, record: Record, named: list[str]) -> Settings:
-    """Only files that the user names now are run. They are recognised by their contents."""
-    files = [(split_spec(spec) or (spec,))[0] for spec in named]
-    by_digest = {plugin_digest(file): file for file in files}
-
-    def named_again(stored: str) -> str:
-        if found := by_digest.get(record.plugins.get(stored, "")):
-            return found
-        if Path(stored).name in {Path(file).name for file in files}:
-            raise ValueError(f"Cannot go on: the plug-in file {Path(stored).name} has changed.")
-        raise ValueError(
-            "The run used a plug-in file, and evoens runs no code that a run folder names. "
-            f"If you trust the file, name it again: --plugin {shlex.quote(stored)}"
-        )
-
-    settings = with_files(settings, named_again)
-    for digest, file in by_digest.items():
-        if digest not in record.plugins.values():
-            raise ValueError(f"Cannot go on with the plug-in file {file}: the run did not use it.")
-    return settings

@@ -1,8 +1,10 @@
 """What commands take out of a run folder: its model, its settings and its unchanged table."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
+from evoens.cli.plugins import plugin_digest, split_spec, with_files
 from evoens.cli.rows import Data
 from evoens.cli.settings import Settings, checked
 from evoens.data.tables.names import listing
@@ -38,3 +40,34 @@ def unchanged_data(settings: Settings, record: Record) -> Data:
     else:
         return data
     raise ValueError(f"The table {settings.data} has changed since the run began: {change}.")
+
+
+def why_no_scores(folder: RunFolder, record: Record) -> str:
+    if (count := record.n_held_out) == 0 or not stored_settings(folder, record).holdout:
+        return "No rows were held out, so this run has no held-out scores."
+    return (
+        f"{f'{count:,} rows' if count else 'Rows'} were held out, but are not scored yet: "
+        "`evoens report RUN --table TABLE` scores them."
+    )
+
+
+def with_named_plugins(settings: Settings, record: Record, named: list[str]) -> Settings:
+    """Only files that the user names now are run. They are recognised by their contents."""
+    files = [(split_spec(spec) or (spec,))[0] for spec in named]
+    by_digest = {plugin_digest(file): file for file in files}
+
+    def named_again(stored: str) -> str:
+        if found := by_digest.get(record.plugins.get(stored, "")):
+            return found
+        if Path(stored).name in {Path(file).name for file in files}:
+            raise ValueError(f"Cannot go on: the plug-in file {Path(stored).name} has changed.")
+        raise ValueError(
+            "The run used a plug-in file, and evoens runs no code that a run folder names. "
+            f"If you trust the file, name it again: --plugin {shlex.quote(stored)}"
+        )
+
+    settings = with_files(settings, named_again)
+    for digest, file in by_digest.items():
+        if digest not in record.plugins.values():
+            raise ValueError(f"Cannot go on with the plug-in file {file}: the run did not use it.")
+    return settings

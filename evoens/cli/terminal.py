@@ -1,6 +1,7 @@
 """Printing. Whatever a user's text holds, it reaches the terminal as text."""
 
 import os
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
@@ -49,22 +50,22 @@ def cell_text(value: Any) -> str:
     return visible(value)
 
 
-def interval_text(value: float | None, low: float | None, high: float | None) -> str:
-    if value is None:
-        return "undefined"
+def interval_text(value: float | None, low: float | None = None, high: float | None = None) -> str:
+    if value is None or low is None:
+        return "undefined" if value is None else cell_text(value)
     return f"{cell_text(value)} [{cell_text(low)}, {cell_text(high)}]"
 
 
-def print_table(frame: pd.DataFrame, marked: object = None) -> None:
-    """The row whose index is `marked` is shown as the pick."""
+def print_table(frame: pd.DataFrame, marks: Mapping[Any, str] | None = None) -> None:
+    """`marks` are notes beside rows, by their index."""
+    marks = {key: mark for key, mark in (marks or {}).items() if key in frame.index}
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
     table.add_column(visible(frame.index.name or ""))
     for name in frame:
         table.add_column(visible(name), justify="right")
-    has_pick = marked in frame.index
-    if has_pick:
+    if marks:
         table.add_column()
     for row in frame.itertuples(name=None):
-        is_pick = has_pick and row[0] == marked
-        table.add_row(*map(cell_text, row), *["<- pick"] * is_pick, style="bold" * is_pick)
+        mark = [marks[row[0]]] if row[0] in marks else []
+        table.add_row(*map(cell_text, row), *mark, style="bold" * len(mark))
     _results.print(table)

@@ -100,7 +100,8 @@ class RunMonitor(Monitor):
 
     def on_generation(self, state: State) -> None:
         self._checkpoints.offer(state)
-        self._best = f", search error {cell_text(state.history[-1]['ensemble_error'])}"
+        error = cell_text((row := state.history[-1]).get("pick_error", row["ensemble_error"]))
+        self._best = f", search error {error}" if error else ", constraints not met yet"
         if self.bar.disable and monotonic() - self._logged > _SECONDS_BETWEEN_LOG_LINES:
             self._logged = monotonic()
             tell(self._status(state.generation))

@@ -1,28 +1,29 @@
 """Plots of a fitted model, held-out scores, and the HTML report."""
 
-from evoens.report.figures import write_figures
-from evoens.report.fronts import plot_front, plot_overlaid_fronts, plot_parallel
-from evoens.report.holdout import evaluate
-from evoens.report.members import plot_error_correlation, plot_kappa_error
-from evoens.report.page import write_report
-from evoens.report.predictions import plot_calibration, plot_fit, plot_residuals
-from evoens.report.progress import plot_history, plot_mean_path, plot_operators
-from evoens.report.topology import plot_network
+from importlib import import_module
+from typing import Any
 
-__all__ = [
-    "evaluate",
-    "plot_calibration",
-    "plot_error_correlation",
-    "plot_fit",
-    "plot_front",
-    "plot_history",
-    "plot_kappa_error",
-    "plot_mean_path",
-    "plot_network",
-    "plot_operators",
-    "plot_overlaid_fronts",
-    "plot_parallel",
-    "plot_residuals",
-    "write_figures",
-    "write_report",
-]
+# Names load on first use: matplotlib is slow to import, and printing a result needs none.
+_NAMES = {
+    "explanations": ["plot_contributions", "plot_effect", "plot_importance"],
+    "figures": ["write_figures"],
+    "fronts": ["plot_front", "plot_overlaid_fronts", "plot_parallel"],
+    "holdout": ["evaluate"],
+    "members": ["plot_error_correlation", "plot_kappa_error"],
+    "page": ["write_report"],
+    "predictions": ["plot_calibration", "plot_confusion", "plot_fit", "plot_residuals"],
+    "progress": ["plot_history", "plot_mean_path", "plot_operators"],
+    "topology": ["plot_network"],
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -12,10 +12,11 @@ from matplotlib.colors import LogNorm, Normalize
 
 from evoens.objectives.pareto import pareto_ranks
 from evoens.report import style
-from evoens.report.points import Points, axis_title, score_source
-from evoens.report.style import BLUE, GREY, INK, RED, SMALL, key, plain
+from evoens.report.points import Points, axis_title, breaks_constraints, lean_point, score_source
+from evoens.report.style import BLUE, GREEN, GREY, INK, RED, SMALL, key, plain
 
 _PICK = {"ensembles": "the pick", "networks": "in the pick"}
+_BROKEN = "breaks a constraint"
 _LABEL_ROOM = np.array([0.06, 0.045])  # of the Axes' width and height
 
 
@@ -41,8 +42,9 @@ def plot_front(
     style.scale(ax.yaxis, points.values(y))
     shades = _add_colour_bar(ax, model, points, rest[0]) if rest else None
     entries = {}
+    parts = [part[~breaks_constraints(part)] for part in (points.others, points.front)]
     for family, (colour, marker) in _family_looks(points).items():
-        others, best = (part[_families(part) == family] for part in (points.others, points.front))
+        others, best = (part[_families(part) == family] for part in parts)
         if len(others):
             ax.scatter(others[x], others[y], 16, GREY, marker=marker, alpha=0.35, linewidths=0)
         if len(best):
@@ -51,14 +53,22 @@ def plot_front(
             ax.scatter(best[x], best[y], 42, fill, marker=marker, edgecolors=INK, lw=0.5, zorder=3)
         if len(best) or (len(others) and front == "networks"):
             entries[plain(family)] = key(marker, mfc="white" if shades else colour, mew=0.6)
-    if len(points.others):
-        entries[_others_label(points)] = key("o", GREY, alpha=0.5, mew=0, ms=5)
+    if len(parts[0]):
+        entries["dominated"] = key("o", GREY, alpha=0.5, mew=0, ms=5)
+    for part, size, alpha in ((points.others, 14, 0.35), (points.front, 40, 1)):
+        if len(broken := part[breaks_constraints(part)]):
+            ax.scatter(broken[x], broken[y], size, RED, marker="x", alpha=alpha, lw=1.2)
+            entries[_BROKEN] = key("x", RED)
+    if front == "ensembles" and (lean := lean_point(model)) != model.pick_:
+        at = points.front.loc[[lean]]
+        ax.scatter(at[x], at[y], 170, "none", marker="s", edgecolors=GREEN, lw=1.6, zorder=4)
+        entries["lean"] = key("s", GREEN, mfc="none", ms=10, mew=1.4)
     if len(points.picked):
         picked = points.picked
-        ax.scatter(picked[x], picked[y], 190, "none", edgecolors=RED, lw=1.6, zorder=4)
-        entries[_PICK[front]] = key("o", RED, mfc="none", ms=11, mew=1.4)
-    if not rest and _is_whole_front(points, names):
-        _draw_staircase(ax, model, points.front, x, y, color=GREY)
+        ax.scatter(picked[x], picked[y], 190, "none", edgecolors=INK, lw=1.6, zorder=4)
+        entries[_PICK[front]] = key("o", INK, mfc="none", ms=11, mew=1.4)
+    if not rest and _is_whole_front(points, names) and len(parts[1]):
+        _draw_staircase(ax, model, parts[1], x, y, color=GREY)
     for name, draw in ((x, ax.axvline), (y, ax.axhline)):
         for condition in points.bounds(name):
             entries[plain(condition)] = draw(condition.bound, color=RED, ls="--", lw=1)
@@ -103,8 +113,11 @@ def plot_parallel(
         for family, (colour, _) in _family_looks(points).items():
             draw(table[_families(table) == family], plain(family), colour, 1.2, alpha)
 
-    draw(points.others, _others_label(points), GREY, 0.6, 0.3)
-    draw_families(points.front, 0.5 if len(points.front) > 20 else 0.9)
+    draw(points.others[~breaks_constraints(points.others)], "dominated", GREY, 0.6, 0.3)
+    for part, width, alpha in ((points.others, 0.6, 0.2), (points.front, 1.2, 0.6)):
+        draw(part[breaks_constraints(part)], _BROKEN, RED, width, alpha)
+    best = points.front[~breaks_constraints(points.front)]
+    draw_families(best, 0.5 if len(best) > 20 else 0.9)
     draw(points.picked, _PICK[front], INK, 3)
     if front == "networks":  # the thick line becomes an outline around the family's colour
         draw_families(points.picked, 1)
@@ -143,7 +156,9 @@ def plot_overlaid_fronts(
     for label, model, points in runs:
         points.choose(objectives)
         colour, marker = looks[label]
-        _draw_staircase(ax, model, points.front, x, y, color=colour, marker=marker, ms=4, alpha=0.7)
+        broken = breaks_constraints(points.front)
+        shown = points.front[~broken | broken.all()]
+        _draw_staircase(ax, model, shown, x, y, color=colour, marker=marker, ms=4, alpha=0.7)
         mixed = len(sources) > 1 and model.cv is None
         entries[plain(label) + " (training rows)" * mixed] = key(marker, colour, ls="-")
     for axis, name in ((ax.xaxis, x), (ax.yaxis, y)):
@@ -168,14 +183,10 @@ class _Height:
 
 
 def _title(model: Any, front: str, points: Points) -> str:
-    hopeless = "feasible" in points.front and points.front["feasible"].eq(False).any()
+    hopeless = len(points.front) > 0 and breaks_constraints(points.front).all()
     return (
         f"Front of {front}{': none meets the constraints' * int(hopeless)}\n({score_source(model)})"
     )
-
-
-def _others_label(points: Points) -> str:
-    return "dominated or infeasible" if points.conditions else "dominated"
 
 
 def _families(table: pd.DataFrame) -> pd.Series:

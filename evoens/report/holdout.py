@@ -1,117 +1,225 @@
 """Scores with intervals, on rows that the search never saw, for every point of both fronts."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.stats import norm
 from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
 
-from evoens.estimators.validation import as_table, as_target, as_weights
+from evoens.ensemble.ensemble import Ensemble, mean_outputs
+from evoens.estimators.validation import as_context, as_table, as_target, as_weights
+from evoens.objectives import builtin
+from evoens.objectives.candidate import Candidate, ScoredRows
+from evoens.objectives.objective import Objective
+from evoens.report.intervals import CONFIDENCE, Means, Score, percentiles
+from evoens.report.measures import candidate_of, metric_name, run_measures, scored_rows, value_of
+from evoens.report.points import lean_point
+from evoens.report.rows import MAX_ROWS, class_codes, sample_positions
+from evoens.targets.base import Truth
 from evoens.targets.classes import PROBABILITY_FLOOR
+from evoens.targets.quantiles import Quantile
 
-MAX_ROWS = 5000
-CONFIDENCE = 0.95
-_N_RESAMPLES = 500
+_BASELINE = "baseline"
+_MAXIMIZED, _RATES = ("accuracy", "r2"), ("accuracy", "error_rate")
+# Limits are counts and not seconds, so that the scores repeat themselves on any machine.
+_MOST_PRODUCTS, _MOST_OUTPUTS = 5e10, 2e7  # rows times parameters, and times outputs
+_MOST_RESAMPLED_ROWS, _ROWS_PER_CALL = 1e7, 6000  # a call of an objective counts as so many rows
+_BUILT_IN_COST = 0.1  # beside that of a scorer or a user's function
+_MANY_RESAMPLES, _FEW_RESAMPLES = 199, 39
 
-Score = dict[str, float | None]  # value, low and high; None where it is undefined
+Outputs = tuple[np.ndarray, np.ndarray]  # and the shifts that turn them into decisions
+Resampled = dict[str, dict[str, np.ndarray]]  # by point, and by the score's name
 
 
 def evaluate(
-    model: Any, X_test: Any, y_test: Any, y_train: Any, sample_weight: Any = None
+    model: Any,
+    X_test: Any,
+    y_test: Any,
+    y_train: Any,
+    sample_weight: Any = None,
+    context: Any = None,
 ) -> dict[str, Any]:
-    """Held-out scores as plain JSON: `points[str(id)][metric]` and `baseline[metric]`.
+    """Held-out scores as plain JSON: `points[str(id)][name]` and `baseline[name]`.
 
-    Each is a `value` between `low` and `high`. The baseline predicts the class shares or the mean
-    of `y_train`. A label that training never saw counts as a mistake at the floor probability.
+    Each is a `value` between `low` and `high`. `metrics` names them: the run's metric, its
+    objectives and constraints, which may read `context`, and the task's usual scores. `unscored`
+    says why any is missing. The baseline is the best constant for `y_train`.
     """
-    classify = is_classifier(model)
-    X, y, weights = sample_rows(model, X_test, y_test, MAX_ROWS, sample_weight)
-    y_train = as_target(y_train, len(y_train), classify)
-    resampled = _Resampled(weights)
-    ids = dict.fromkeys([*model.tradeoffs_.index, *model.front_.index])
-    score: Callable[[np.ndarray, np.ndarray], dict[str, Score]]
-    if classify:
-        codes = class_codes(model, y)
-        shares = (class_codes(model, y_train)[:, None] == np.arange(len(model.classes_))).mean(0)
-        score, truth, trivial = resampled.of_classes, codes, np.tile(shares, (len(y), 1))
-    else:
-        score, truth, trivial = resampled.of_values, y, np.full(len(y), y_train.mean())
-    method = "predict_proba" if classify else "predict"
-    baseline = score(truth, trivial)
-    points = {str(id): score(truth, getattr(quietly_select(model, id), method)(X)) for id in ids}
+    check_is_fitted(model)
+    classify, target, X = is_classifier(model), model._target, as_table(X_test)
+    y, weights = as_target(y_test, len(X), classify), as_weights(sample_weight, len(X))
+    context = as_context(context, len(X))
+    first = [id for id in (model.pick_, lean_point(model)) if id is not None]
+    ids = dict.fromkeys([*first, *model.tradeoffs_.index, *model.front_.index])
+    ensembles = {str(id): model._point(id) for id in ids}
+    used = sample_positions(weights, _quick_rows([*ensembles.values()]))
+    X, y, weights = X.take(used, axis=0), y[used], weights[used]
+
+    constant, trivial = _constant(model, as_target(y_train, len(y_train), classify))
+    outputs = _outputs(model, ensembles, X)
+    outputs[_BASELINE] = np.tile(constant, len(y)), np.zeros((len(constant), len(y)), np.float32)
+    codes, means = class_codes(model, y) if classify else np.zeros(len(y), int), Means(weights)
+    values = {
+        key: _of_classes(means, target, codes, *own)
+        if classify
+        else _of_values(means, target, y, own[0])
+        for key, own in outputs.items()
+    }
+
+    known, headline = codes >= 0, metric_name(model)  # objectives know no other labels
+    measures: dict[str, Objective] = {}
+    unscored: dict[str, str] = {}
+    if known.any():
+        labels = model.classes_[codes[known]] if classify else y
+        context = None if context is None else context.iloc[used[known]].reset_index(drop=True)
+        rows = scored_rows(target, labels, weights[known], context, model._encoder)
+        with warnings.catch_warnings(action="ignore"):  # of scores that a sample leaves undefined
+            measures, unscored = run_measures(model, rows)
+            models = {key: each.models for key, each in ensembles.items()}
+            candidates = {
+                key: candidate_of(rows, own[:, known], shifts[:, known], models.get(key, ()))
+                for key, (own, shifts) in outputs.items()
+            }
+            pending = {
+                name: each
+                for name, each in measures.items()
+                if name not in values[_BASELINE] or not _is_built_in(each)
+            }
+            for key, own in _resampled(pending, candidates, rows).items():
+                values[key] |= own
+
+    usual = ["log_loss", "accuracy"] if classify else ["rmse", "mae", "r2"]
+    metrics = list(dict.fromkeys([*measures, *usual]))
+    if headline in unscored:  # an objective must not take the lead
+        metrics.insert(0, metrics.pop(metrics.index(usual[0])))
+    maximized = [n for n in metrics if (measures[n].maximize if n in measures else n in _MAXIMIZED)]
+    scores = {
+        key: {name: _interval(name, own[name], means) for name in metrics}
+        for key, own in values.items()
+    }
+    for each in scores.values() if headline in measures else ():
+        each["error"] = _from_one(each[headline]) if headline in maximized else each[headline]
     return {
         "n_rows": len(y),
-        "n_unseen_labels": int((truth < 0).sum()) if classify else 0,
+        "n_unseen_labels": int((~known).sum()),
         "confidence": CONFIDENCE,
-        "metrics": list(baseline),
+        "metrics": metrics,
+        "maximized": maximized,
+        "unscored": unscored,
         "pick": model.pick_,
-        "baseline": baseline,
-        "points": points,
+        "trivial": trivial,
+        "advantage": _advantage(values, model.pick_, metrics[0], metrics[0] in maximized),
+        "baseline": scores.pop(_BASELINE),
+        "points": scores,
     }
 
 
-def quietly_select(model: Any, id: int) -> Any:
-    """A point that is only inspected needs no warning that it breaks the constraints."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Point .* the constraints")
-        return model.select(id)
+def _quick_rows(ensembles: list[Ensemble]) -> int:
+    size = sum(model.n_parameters for each in ensembles for model in each.models)
+    width = len(ensembles) * max(len(each.bias) for each in ensembles)
+    return int(max(MAX_ROWS, min(_MOST_PRODUCTS / (size + 1), _MOST_OUTPUTS / width)))
 
 
-def sample_rows(
-    model: Any, X: Any, y: Any, limit: int, sample_weight: Any = None
-) -> tuple[Any, np.ndarray, np.ndarray]:
-    """At most `limit` of the rows that have weight, the same ones on every call."""
-    X = as_table(X)
-    y, weights = as_target(y, len(X), is_classifier(model)), as_weights(sample_weight, len(X))
-    rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weights))[:limit])
-    return X.take(rows, axis=0), y[rows], weights[rows]
+def _outputs(model: Any, ensembles: Mapping[str, Ensemble], X: Any) -> dict[str, Outputs]:
+    """The rows are encoded once for all points."""
+
+    def of_all(encoded: np.ndarray) -> np.ndarray:
+        parts = []
+        for each in ensembles.values():
+            own = each.outputs(encoded, model._target)
+            shifts = mean_outputs((each.decision,), encoded) if each.decision else 0
+            parts.append([own, shifts + np.zeros_like(own)])
+        return np.array(parts, np.float32)
+
+    joined = model._in_chunks(X, lambda: (model._encoder, of_all), lambda a: np.moveaxis(a, -1, 0))
+    pairs = np.ascontiguousarray(np.moveaxis(joined, 0, -1))
+    return {key: (own, shifts) for key, (own, shifts) in zip(ensembles, pairs, strict=True)}
 
 
-def class_codes(model: Any, y: np.ndarray) -> np.ndarray:
-    """Positions in `classes_`; -1 for a label that is not among them."""
-    return pd.Index(model.classes_, dtype=object).get_indexer(y.astype(object))
+def _constant(model: Any, y: np.ndarray) -> tuple[np.ndarray, str]:
+    """The outputs of the best constant, and its name."""
+    target = model._target
+    if target.n_classes:
+        shares = (class_codes(model, y)[:, None] == np.arange(target.n_classes)).mean(axis=0)
+        return target.outputs(shares[None], floor=1e-12), "class shares"
+    value, name = y.mean(), "mean"
+    if isinstance(target, Quantile):
+        level = target.setting
+        value, name = np.quantile(y, level), "median" if level == 0.5 else f"{level:g} quantile"
+    return target.outputs(target.encode(np.array([[value]]))), name
 
 
-class _Resampled:
-    """One set of bootstrap samples, shared by all points. Row 0 is the sample itself."""
-
-    def __init__(self, weights: np.ndarray) -> None:
-        n, rng = len(weights), np.random.default_rng(0)
-        counts = [np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(_N_RESAMPLES)]
-        self.shares = np.array([np.ones(n), *counts]) * weights
-        self.shares /= self.shares.sum(axis=1, keepdims=True)
-
-    def of_classes(self, codes: np.ndarray, probabilities: np.ndarray) -> dict[str, Score]:
-        given = np.where(codes >= 0, probabilities[np.arange(len(codes)), codes], 0)
-        losses = -np.log(np.maximum(given, PROBABILITY_FLOOR))
-        return {
-            "log_loss": _percentiles(self.shares @ losses),
-            "accuracy": self._wilson(probabilities.argmax(axis=1) == codes),
-        }
-
-    def of_values(self, y: np.ndarray, predicted: np.ndarray) -> dict[str, Score]:
-        misses, centred = predicted - y, y - y[0]
-        columns = np.column_stack([misses**2, np.abs(misses), centred, centred**2])
-        mse, mae, mean, square = (self.shares @ columns).T
-        variance = square - mean**2
-        r2 = 1 - mse / np.where(variance > 1e-12 * square, variance, np.nan)
-        return {"rmse": _percentiles(mse**0.5), "mae": _percentiles(mae), "r2": _percentiles(r2)}
-
-    def _wilson(self, right: np.ndarray) -> Score:
-        """Unlike the bootstrap's, this interval keeps a width when every row is right."""
-        shares = self.shares[0]
-        rate = min(float(shares @ right), 1.0)
-        pull = float(norm.ppf((1 + CONFIDENCE) / 2) ** 2 * (shares @ shares))  # z² / effective rows
-        centre, reach = rate + pull / 2, (pull * rate * (1 - rate) + pull**2 / 4) ** 0.5
-        low, high = (centre - reach) / (1 + pull), (centre + reach) / (1 + pull)
-        return {"value": rate, "low": min(max(low, 0.0), rate), "high": max(min(high, 1.0), rate)}
+def _of_classes(
+    means: Means, target: Any, codes: np.ndarray, outputs: np.ndarray, shifts: np.ndarray
+) -> dict[str, np.ndarray]:
+    """A label that training never saw is a mistake, at the floor probability."""
+    chances = target.predictions(outputs.astype(float))[np.arange(len(codes)), codes]
+    losses = -np.log(np.maximum(chances * (codes >= 0), PROBABILITY_FLOOR))
+    right = target.decisions(outputs + shifts) == codes
+    parts = {"log_loss": losses, "accuracy": right, "error_rate": ~right}
+    return {name: means.of(each) for name, each in parts.items()}
 
 
-def _percentiles(values: np.ndarray) -> Score:
-    if not np.isfinite(values[0]):
-        return dict.fromkeys(("value", "low", "high"))
-    low, high = np.nanquantile(values, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
-    return {"value": float(values[0]), "low": float(low), "high": float(high)}
+def _of_values(
+    means: Means, target: Any, y: np.ndarray, outputs: np.ndarray
+) -> dict[str, np.ndarray]:
+    misses, centred = target.decode(target.predictions(outputs)) - y, y - y[0]
+    mse, mae, mean, square = map(means.of, [misses**2, np.abs(misses), centred, centred**2])
+    variance = square - mean**2
+    r2 = 1 - mse / np.where(variance > 1e-12 * square, variance, np.nan)
+    scores = {"rmse": mse**0.5, "mse": mse, "mae": mae, "r2": r2}
+    if target.metric not in scores:
+        losses = target.row_losses(outputs, Truth(goals := target.encode(y), y, target))
+        losses = np.where(goals >= target.lowest, losses, np.nan)
+        scores[target.metric] = np.array([*map(target.as_metric, means.of(losses))])
+    return scores
+
+
+def _is_built_in(objective: Objective) -> bool:
+    function = getattr(objective.fn, "func", objective.fn)
+    return getattr(function, "__module__", "") == builtin.__name__
+
+
+def _resampled(
+    measures: Mapping[str, Objective], candidates: Mapping[str, Candidate], rows: ScoredRows
+) -> Resampled:
+    """The first point and the baseline get many samples. Others get few, while the work allows."""
+    n, rng = len(rows.y_true), np.random.default_rng(0)
+    cost = (n + _ROWS_PER_CALL) * sum(
+        _BUILT_IN_COST if _is_built_in(each) else 1 for each in measures.values()
+    )
+    calls = int(_MOST_RESAMPLED_ROWS / (cost or 1))
+    many = int(np.clip(calls // 2, _FEW_RESAMPLES, _MANY_RESAMPLES))
+    leading = [next(iter(candidates)), _BASELINE]
+    others = [key for key in candidates if key not in leading]
+    others = others[: max((calls - 2 * many) // _FEW_RESAMPLES, 3)]
+    found = {
+        key: {name: [value_of(each, candidate)] for name, each in measures.items()}
+        for key, candidate in candidates.items()
+    }
+    for count in range(many if measures else 0):
+        sample = rows.subset(drawn := rng.integers(n, size=n))
+        for key in leading + others * (count < _FEW_RESAMPLES):
+            candidate = candidates[key].on(drawn, sample)
+            for name, each in measures.items():
+                found[key][name].append(value_of(each, candidate))
+    return {key: {name: np.array(each) for name, each in own.items()} for key, own in found.items()}
+
+
+def _interval(name: str, values: np.ndarray, means: Means) -> Score:
+    is_rate = name in _RATES and 0 <= values[0] <= 1 + 1e-9
+    return means.wilson(values[0]) if is_rate else percentiles(values)
+
+
+def _from_one(score: Score) -> Score:
+    turned = (None if (end := score[key]) is None else 1 - end for key in ("value", "high", "low"))
+    return dict(zip(score, turned, strict=True))
+
+
+def _advantage(values: Resampled, pick: int | None, name: str, maximize: bool) -> Score | None:
+    """How much better the pick is than the baseline, on the same samples of the rows."""
+    if pick is None:
+        return None
+    return percentiles((values[_BASELINE][name] - values[str(pick)][name]) * (1 - 2 * maximize))

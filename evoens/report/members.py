@@ -8,7 +8,7 @@ from sklearn.base import is_classifier
 
 from evoens.diversity import kappa_error_pairs
 from evoens.report import style
-from evoens.report.holdout import MAX_ROWS, class_codes, quietly_select, sample_rows
+from evoens.report.rows import MAX_ROWS, class_codes, quietly_select, sample_rows
 from evoens.report.style import BLUE, GREY, INK, plain
 
 _MOST_MEMBERS = 24
@@ -21,7 +21,7 @@ def plot_error_correlation(model: Any, X: Any, y: Any, *, ax: Axes | None = None
     A classifier's residuals are its probabilities minus the true class's indicator.
     """
     members = model.members_of().sort_values("weight", ascending=False)[:_MOST_MEMBERS]
-    X, y, _ = sample_rows(model, X, y, MAX_ROWS)
+    X, y = sample_rows(model, X, y, MAX_ROWS)
     ax = style.prepare(ax, "Error correlation of the pick's members", "member id")
     if len(y) < 2:
         return style.note(ax, "One row has no correlation.")
@@ -50,7 +50,7 @@ def plot_kappa_error(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> A
     """For each pair of networks in the population, their agreement against their mean error."""
     if not is_classifier(model):
         raise ValueError("A kappa-error diagram needs a classifier.")
-    X, y, _ = sample_rows(model, X, y, MAX_ROWS)
+    X, y = sample_rows(model, X, y, MAX_ROWS)
     predictions = model.member_predictions(X).argmax(axis=2)
     ax = style.prepare(ax, "Kappa-error diagram", "kappa (1: always agree)", "mean error rate")
     if len(predictions) < 2:

@@ -68,13 +68,25 @@ class Points:
 
 def _nearby(explored: pd.DataFrame, front: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """The other ensembles, but for hopeless ones that would squeeze the front into a corner."""
-    others = explored[~pd.MultiIndex.from_frame(explored).isin(pd.MultiIndex.from_frame(front))]
+    if explored.index.name == "id":
+        others = explored.drop(front.index, errors="ignore")
+    else:  # formats 1 and 2 gave them no ids
+        others = explored[~pd.MultiIndex.from_frame(explored).isin(pd.MultiIndex.from_frame(front))]
     for name in names:
         low, high = front[name].min(), front[name].max()
         if len(front) > 2 and high > low:
             reach = _NEARBY * (high - low)
             others = others[others[name].between(low - reach, high + reach)]
     return others
+
+
+def breaks_constraints(table: pd.DataFrame) -> pd.Series:
+    return table.get("feasible", pd.Series(True, table.index)).eq(False)
+
+
+def lean_point(model: Any) -> int | None:
+    """The id that `select("lean")` gives."""
+    return None if model.pick_ is None else int(model._chosen("lean", None, None))
 
 
 def axis_title(model: Any, name: str) -> str:

@@ -11,11 +11,12 @@ from sklearn.base import is_classifier
 
 from evoens.estimators.validation import as_table, column_names
 from evoens.report import style
-from evoens.report.holdout import MAX_ROWS, sample_rows
+from evoens.report.rows import MAX_ROWS, class_codes, sample_rows
 from evoens.report.style import BLUE, GREY, INK, RED, key, plain
 
 _MOST_DOTS = 1500
 _MOST_LEGEND_ROWS = 10  # more classes are named in place, since a legend would hide them
+_MOST_TICKS = 30
 _GRID = 140  # steps along each input
 
 
@@ -26,13 +27,14 @@ def plot_calibration(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> A
     """
     if not hasattr(model, "predict_proba"):
         raise ValueError("Calibration needs a classifier with predict_proba.")
-    X, y, _ = sample_rows(model, X, y, MAX_ROWS)
+    X, y = sample_rows(model, X, y, MAX_ROWS)
     probabilities, classes = model.predict_proba(X), np.asarray(model.classes_)
     if len(classes) == 2:
         stated, happened, event = probabilities[:, 1], y == classes[1], f"class {plain(classes[1])}"
     else:
-        stated, event = probabilities.max(axis=1), "the predicted class"
-        happened = y == classes[probabilities.argmax(axis=1)]
+        predicted, event = np.asarray(model.predict(X)), "the predicted class"
+        stated = probabilities[np.arange(len(y)), class_codes(model, predicted)]
+        happened = y == predicted
     ax = style.prepare(
         ax, f"Calibration on {len(y):,} rows", f"probability of {event}", "observed share"
     )
@@ -51,11 +53,31 @@ def plot_calibration(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> A
     return ax
 
 
+def plot_confusion(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """Rows by true class and by what `predict` decides, shaded by their share of the true class."""
+    if not is_classifier(model):
+        raise ValueError("A confusion matrix needs a classifier.")
+    X, y = sample_rows(model, X, y, MAX_ROWS)
+    true, decided = (class_codes(model, np.asarray(each)) for each in (y, model.predict(X)))
+    counts = np.zeros((n := len(model.classes_), n), int)
+    np.add.at(counts, (true[true >= 0], decided[true >= 0]), 1)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    ax = style.prepare(ax, f"Decisions on {counts.sum():,} rows", "predicted", "true")
+    ax.imshow(shares, "Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    labels = [plain(label, 9) for label in model.classes_] * (n <= _MOST_TICKS)
+    ax.set_xticks(range(len(labels)), labels, fontsize=style.SMALL, rotation=90 * (n > 6))
+    ax.set_yticks(range(len(labels)), labels, fontsize=style.SMALL)
+    for (row, column), count in np.ndenumerate(counts) if n <= _MOST_LEGEND_ROWS else ():
+        colour = "white" if shares[row, column] > 0.6 else INK
+        ax.text(column, row, f"{count:,}", c=colour, ha="center", va="center", size=9)
+    return ax
+
+
 def plot_residuals(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     """A regressor's misses against its predictions."""
     if is_classifier(model):
         raise ValueError("Residuals need a regressor. For a classifier, use plot_calibration.")
-    X, y, _ = sample_rows(model, X, y, _MOST_DOTS)
+    X, y = sample_rows(model, X, y, _MOST_DOTS)
     predicted = model.predict(X)
     ax = style.prepare(ax, f"Residuals of {len(y):,} rows", "predicted", "true minus predicted")
     ax.scatter(predicted, y - predicted, 12, BLUE, alpha=0.5, lw=0)
@@ -67,7 +89,7 @@ def plot_fit(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     """The decision boundary or the fitted curve over one or two numeric inputs, with the rows."""
     if not is_drawable(X):
         raise ValueError("A fit can be drawn only over one or two numeric columns.")
-    X, y, _ = sample_rows(model, X, y, _MOST_DOTS)
+    X, y = sample_rows(model, X, y, _MOST_DOTS)
     names, inputs = column_names(X), pd.DataFrame(X).to_numpy(float, na_value=np.nan)
     ticks = [_steps(column, _GRID if len(names) == 2 else 4 * _GRID) for column in inputs.T]
     grid: Any = np.column_stack([each.ravel() for each in np.meshgrid(*ticks)])

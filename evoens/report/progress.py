@@ -9,29 +9,34 @@ from sklearn.utils.validation import check_is_fitted
 
 from evoens.names import unknown_name
 from evoens.report import style
+from evoens.report.curves import OF_FRONTS, curve_title, curves
 from evoens.report.points import axis_title, score_source
-from evoens.report.style import BLUE, GREY, INK, ORANGE, SMALL, plain
+from evoens.report.style import GREY, INK, SMALL, plain
 
 _NO_HISTORY = "A selected model keeps no history."
 _DRIFT = "not comparable between generations"
 
 
 def plot_history(model: Any, objective: str = "error", *, ax: Axes | None = None) -> Axes:
-    """One objective's best and mean value in each generation; for error, the ensemble's too."""
-    history = _history(model, [objective])
+    """One objective's best and mean value in each generation; for error, the pick's too.
+
+    "pick_error" draws the pick's error alone, and "hypervolume" that of both fronts.
+    """
+    history = _history(model, [] if objective in OF_FRONTS else [objective])
     remark = _DRIFT if objective == "correlation" else score_source(model)
-    title = f"{plain(objective)} by generation\n({remark})"
-    ax = style.prepare(ax, title, "generation", plain(axis_title(model, objective)))
+    title = f"{plain(objective).replace('pick_error', 'error of the pick')} by generation"
+    label = plain(curve_title(model, objective))
+    ax = style.prepare(ax, f"{title}\n({remark})", "generation", label)
     if history.empty:
         return style.note(ax, _NO_HISTORY)
-    curves = {"population mean": (f"mean_{objective}", ORANGE), "best network": (objective, BLUE)}
-    if objective == "error":
-        curves["ensemble"] = ("ensemble_error", INK)
+    if not (lines := curves(model, objective)):
+        return style.note(ax, "It was not recorded, or nothing met the constraints.")
     marker, entries = "." if len(history) < 30 else "", {}
-    for label, (column, colour) in curves.items():
-        (entries[label],) = ax.plot(history.generation, history[column], c=colour, marker=marker)
+    for line in lines:
+        look = marker + (":" if line.dotted else "-")
+        (entries[line.label],) = ax.plot(history.generation, line.values, look, c=line.colour)
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    style.scale(ax.yaxis, history[[column for column, _ in curves.values()]])
+    style.scale(ax.yaxis, [line.values for line in lines])
     style.legend(ax, entries)
     return ax
 
@@ -81,7 +86,7 @@ def plot_operators(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.barh(range(len(rates)), rates, 0.75, color=style.PALETTE[4])
     for place, name in enumerate(rates.index):
         text = f"{plain(name)}: {joined[name]:.0f} of {made[name]:.0f}"
-        ax.text(0.01, place, text, va="center", fontsize=9)
+        ax.text(0.01, place, text, va="center", fontsize=min(9, 200 / len(rates)))
     ax.set(xlim=(0, 1), yticks=[])
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     return ax
@@ -93,5 +98,5 @@ def _history(model: Any, objectives: Sequence[str]) -> Any:
     known = [name for name in history if f"mean_{name}" in history]
     for name in objectives:
         if known and name not in known:
-            raise unknown_name("objective", name, known)
+            raise unknown_name("objective", name, [*known, *OF_FRONTS])
     return history

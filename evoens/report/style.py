@@ -13,6 +13,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
 BLUE, ORANGE, RED, GREY, INK = PALETTE[0], PALETTE[1], PALETTE[5], "#999999", "#222222"
+GREEN = PALETTE[2]
 MARKERS = "os^DvPX<>"  # nine against seven colours: 63 different pairs
 SMALL = 8
 _LONGEST_TEXT = 40
@@ -30,10 +31,10 @@ def prepare(ax: Axes | None, title: str, xlabel: str = "", ylabel: str = "") -> 
     return ax
 
 
-def plain(text: object) -> str:
+def plain(text: object, longest: int = _LONGEST_TEXT) -> str:
     """A user's name or label, shortened, and safe from being read as mathematics."""
     text = " ".join(str(text).split())
-    text = text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
+    text = text if len(text) <= longest else text[: longest - 1] + "…"
     return text.replace("$", r"\$")
 
 

@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection
 
 from evoens.members.networks.network import Network
 from evoens.report import style
-from evoens.report.holdout import quietly_select
+from evoens.report.rows import quietly_select
 from evoens.report.style import BLUE, INK, ORANGE, SMALL, key, plain
 
 _MOST_UNITS = 16  # drawn per layer

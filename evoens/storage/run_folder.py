@@ -13,7 +13,10 @@ FORMAT_VERSION = 1
 SETTINGS, CHECKPOINT, MODEL = "settings.json", "checkpoint.evoens", "model.evoens"
 HOLDOUT, REPORT = "holdout.json", "report.html"
 TABLES = {"front.csv": "front_", "tradeoffs.csv": "tradeoffs_", "history.csv": "history_"}
-PICTURES = ("front.png", "history.png", "network.png", "members.png", "fit.png")
+PICTURES = (
+    *("front.png", "history.png", "network.png", "members.png", "fit.png"),
+    *("importance.png", "effects.png"),
+)
 OWN_FILES = (SETTINGS, CHECKPOINT, MODEL, HOLDOUT, *TABLES, REPORT, *PICTURES)
 
 
@@ -28,6 +31,7 @@ class Record:
     plugins: dict[str, str] = field(default_factory=dict)  # a digest of each plug-in file
     finished: bool = False
     former_rows: bool = True  # it began in evoens 0.2 or earlier, which chose its rows otherwise
+    n_held_out: int | None = None  # evoens 0.2 did not record it
 
 
 def _is_record(values: dict[str, Any]) -> bool:

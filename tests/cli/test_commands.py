@@ -1,6 +1,7 @@
 import io
 import json
 import shutil
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -64,11 +65,40 @@ def test_fit_fills_the_folder_and_says_what_it_understood(fitted):
     assert list(model.feature_names_in_) == ["spend", "age", "city"]
     assert model.objectives_ == ("error", "correlation", "regularization", "n_features")
     assert list(pd.read_csv(run / "tradeoffs.csv")["id"]) == list(model.tradeoffs_.index)
-    for printed in (result.out, succeeds("show", run).out):
-        (marked,) = [line for line in printed.splitlines() if "<- pick" in line]
-        assert marked.split()[0] == str(model.pick_)
-        assert "trivial baseline" in printed
+
+
+def test_fit_leads_with_the_result_and_show_lists_every_point(fitted):
+    (run, result), model = fitted, load(fitted[0])
+    shown = succeeds("show", run).out
+    for printed in (result.out, shown):
+        lead, table = printed.split("Points worth choosing")
+        assert "Result:" in lead and "trivial baseline" in lead and "most: spend" in lead
+        rows = [line.split() for line in table.split("\n\n")[0].splitlines()[3:]]
+        ids = {role: int(row[0]) for row in rows for role in "".join(row[1:3]).split(",")}
+        assert len(rows) <= 4 and int(rows[0][0]) == model.pick_
+        assert [id for role, id in ids.items() if "lean" in role] == [model.select("lean").pick_]
+        assert f"{model.tradeoffs_['expected_error'].iloc[0]:#.4g}" in rows[0]
         assert "no test scores" in printed
+    assert "Front of" not in result.out
+    (marked,) = [line for line in shown.splitlines() if "<- pick" in line]
+    assert marked.split()[0] == str(model.pick_)
+    listed = {line.split()[0] for line in shown.splitlines() if line.strip()}
+    assert {*map(str, model.tradeoffs_.index), *map(str, model.front_.index)} <= listed
+
+
+def test_a_plugins_constraint_is_scored_and_needs_the_plugin_to_be_scored_again(tmp_path):
+    options = ["--generations", 0, "--jobs", 1, "--out", tmp_path]
+    out = succeeds("run", ROOT / "problems/fairness.toml", *options).out
+    assert "the pick's error_rate is" in out and "held-out approval_gap" in out
+    before, again = contents(tmp_path)["holdout.json"], ["--table", ROOT / "problems/loans.csv"]
+    with patch("evoens.cli.reporting.draw"):
+        succeeds("report", tmp_path, *again)
+        assert contents(tmp_path)["holdout.json"] == before
+        (tmp_path / "holdout.json").unlink()
+        assert "--plugin" in succeeds("report", tmp_path, *again).err
+        assert "approval_gap <= 0.1 is not checked" in succeeds("show", tmp_path).out
+        succeeds("report", tmp_path, *again, "--plugin", ROOT / "problems/fairness.py")
+    assert contents(tmp_path)["holdout.json"] == before
 
 
 def test_held_out_scores_are_those_of_rows_the_search_never_saw(fitted, table):
@@ -207,7 +237,7 @@ def test_damaged_and_newer_runs_are_named_as_such(run, tmp_path):
 def test_unmet_constraints_keep_the_run_and_hand_nothing_over(table, tmp_path):
     options = ["--target", "bought", "--out", tmp_path, "--constraint", "error <= 1e-9", *TINY]
     result = fails("fit", table, *options, saying="No ensemble meets the constraints")
-    assert "<- pick" not in result.out
+    assert "none was picked" in result.out and "worth choosing" not in result.out
     assert fails("predict", tmp_path, table, saying="No ensemble meets").out == ""
     point = load(tmp_path).tradeoffs_.index[0]
     assert "does not meet" in succeeds("predict", tmp_path, table, "--pick", point).err

@@ -4,6 +4,7 @@ import pytest
 from matplotlib.image import imread
 from scipy import stats
 
+from evoens import load
 from evoens.cli.significance import corrected_mean, holm
 from tests.support.commands import TINY, fails, succeeds
 
@@ -44,6 +45,21 @@ def test_compare_pairs_algorithms_and_baselines_by_split(tmp_path):
     out = succeeds("fit", "iris", "--out", tmp_path / "run", "--seed", 1, *TINY).out
     assert f"{losses.nsga2[1]:#.4g} [" in out  # the same split and model as `fit` gives
     fails("compare", "iris", "--out", tmp_path, saying="--overwrite")
+
+    volumes = ["hypervolume", "ensemble_hypervolume"]
+    first = scores.query("algorithm == 'nsga2' and seed == 1")[volumes].iloc[0]
+    assert list(first) == pytest.approx(list(load(tmp_path / "run").history_[volumes].iloc[-1]))
+    assert summary[volumes].notna().all(axis=1).tolist() == [True, True, False]
+    assert "ensemble_hypervolume" in result.out
+
+
+def test_compare_tests_the_metric_that_was_asked_for(tmp_path):
+    options = ["--algorithm", "rbf,mlp", "--metric", "error_rate", "--seeds", 2, *TINY]
+    assert (
+        "error_rate minus rbf's" in succeeds("compare", "overlap", "--out", tmp_path, *options).out
+    )
+    scores = pd.read_csv(tmp_path / "scores.csv")
+    assert list(scores["error_rate"]) == pytest.approx(list(1 - scores["accuracy"]))
 
 
 @pytest.mark.parametrize(

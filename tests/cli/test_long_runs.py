@@ -79,9 +79,14 @@ def test_a_signal_ends_the_run_with_its_best_model_saved(number, table, tmp_path
     assert "Traceback" not in err
     assert len(succeeds("predict", run, table).out.splitlines()) == 81
 
-    if number == signal.SIGINT:
+    if number == signal.SIGTERM:
+        with patch("evoens.report.write_figures"):
+            succeeds("report", run)
+        page = (run / "report.html").read_text("utf-8")
+        assert "16 rows were held out, but are not scored" in page and "run is unfinished" in page
+    else:
         succeeds("report", run, "--table", table)
-        assert "held-out rows" in succeeds("show", run).out
+        assert "16 held-out rows" in succeeds("show", run).out
     total = load(run).n_generations_ + 1
     succeeds("resume", run, "--generations", total)
     succeeds(*fit(table, tmp_path / "whole", "--generations", total))

@@ -1,24 +1,19 @@
 import shlex
 import shutil
+from contextlib import chdir
 
 import numpy as np
 import pytest
 
-import evoens
-from evoens import EvoEnsembleClassifier, Objective
+from evoens import EvoEnsembleClassifier, Objective, load
 from evoens.data.synthetic import banana
-from evoens.report import evaluate, write_report
+from evoens.report import write_report
+from evoens.storage.run_folder import RunFolder
+from tests.report.loans import GAP, MARKUP
+from tests.support.commands import ROOT
 
-QUICK = dict(population_size=6, cv=2, n_jobs=1)
-MARKUP = "</script><b>$x^$</b> %{x} &amp;"
-X, Y = banana(150)
-
-
-@pytest.fixture(scope="module")
-def model():
-    objectives = ("error", "correlation", Objective(lambda c: np.log(c.n_parameters), MARKUP))
-    settings = dict(objectives=objectives, constraints="error <= 0.65", n_generations=3)
-    return EvoEnsembleClassifier(**settings, **QUICK).fit(X, Y)
+RUN = 'it\'s a "run" <i>'
+DESKTOP, PHONE = {"width": 1300, "height": 900}, {"width": 390, "height": 800}
 
 
 @pytest.fixture(scope="module")
@@ -30,124 +25,268 @@ def browser():
         yield driver.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
 
 
-@pytest.fixture
-def open_report(browser, tmp_path):
-    """Every test also checks that the page stays offline and its console empty."""
-    page, path = browser.new_page(viewport={"width": 1300, "height": 900}), tmp_path / "report.html"
-    requests, complaints = [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(str(error)))
+@pytest.fixture(scope="module")
+def report(fair, fair_scores, tmp_path_factory):
+    """Its run folder is named by a relative path."""
+    with chdir(folder := tmp_path_factory.mktemp("page")):
+        (folder / RUN).mkdir()
+        fair.save(folder / RUN / "model.evoens")
+        write_report(fair, "report.html", fair_scores, RUN, target=MARKUP, table="loans.csv")
+    return folder / "report.html"
 
-    def open_report(model, **options):
-        write_report(model, path, **options)
+
+@pytest.fixture
+def visit(browser):
+    """Every test also checks that the page stays offline and its console empty."""
+    pages, paths, requests, complaints = [], set(), set(), []
+
+    def visit(path, viewport=DESKTOP, **options):
+        pages.append(page := browser.new_page(viewport=viewport, **options))
+        page.on("request", lambda request: requests.add(request.url))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.set_default_timeout(10_000)
+        paths.add(path.as_uri())
         page.goto(path.as_uri())
         return page
 
-    yield open_report
-    page.close()
-    assert set(requests) == {path.as_uri()}
+    yield visit
+    for page in pages:
+        page.close()
+    assert requests == paths
     assert complaints == []
 
 
-def hover(page, id):
-    """Move the mouse onto a point, and wait for its label."""
-    page.locator("#plot").scroll_into_view_if_needed()
+@pytest.fixture
+def page(visit, report):
+    return visit(report)
+
+
+@pytest.fixture
+def open_report(visit, tmp_path):
+    def open_report(model, **options):
+        write_report(model, tmp_path / "report.html", **options)
+        return visit(tmp_path / "report.html")
+
+    return open_report
+
+
+def centre(page, id):
+    page.evaluate("plot.scrollIntoView({block: 'center'})")
     box = page.evaluate(
         """id => [...document.querySelectorAll("#plot .scatterlayer .point")]
-            .find(node => node.__data__.data.id === id).getBoundingClientRect().toJSON()""",
+            .find(node => node.__data__.data?.id === id).getBoundingClientRect().toJSON()""",
         int(id),
     )
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    label = page.locator("#plot .hovertext", has_text=f"id {id}")
-    label.wait_for()
-    return label.text_content()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def chosen(page):
+    return int(page.inner_text("#details h2").split()[1])
 
 
 def click(page, id):
-    hover(page, id)
-    page.mouse.down()
-    page.mouse.up()
-    page.locator("#details h2", has_text=str(id)).wait_for()
+    """Where points coincide, each further click takes the next."""
+    place, seen = centre(page, id), []
+    while id not in seen and len(seen) == len(set(seen)):
+        page.mouse.click(*place)
+        seen.append(chosen(page))
+    assert seen[-1] == id
+    return seen
 
 
-def first_cells(page, table):
-    return page.locator(f"{table} tbody td:first-child").all_inner_texts()
+def listed(page, table="#points"):
+    cells = page.locator(f"{table} tbody td:first-child").all_inner_texts()
+    return [int(text.split()[0]) for text in cells]
 
 
-def test_a_click_gives_the_members_and_the_lines_that_pick_the_point(model, open_report, tmp_path):
-    (run := tmp_path / 'it\'s a "run" <i>').mkdir()
-    model.save(run / "model.evoens")
-    holdout = evaluate(model, *banana(200, random_state=1), Y)
-    page, id = open_report(model, holdout=holdout, run=run), model.tradeoffs_.index[-1]
-    assert page.inner_text("#details h2") == f"Ensemble {model.pick_} (the pick)"
-    assert id != model.pick_
-    label = hover(page, id)
-    assert f"error: {model.tradeoffs_.error[id]:#.4g}" in label and f"{MARKUP}: " in label
-    click(page, id)
-    assert first_cells(page, "#members") == list(map(str, model.members_of(id).index))
-    command = ["evoens", "predict", str(run), "TABLE", "--pick", str(id)]
-    assert shlex.split(page.inner_text("#command")) == command
-    exec(page.inner_text("#python"), names := {"evoens": evoens})
-    assert names["model"].pick_ == id
-    interval = "{value:#.4g} [{low:#.4g}, {high:#.4g}]".format(
-        **holdout["points"][str(id)]["log_loss"]
+def is_inside(page, inner, outer):
+    a, b = (page.locator(each).bounding_box() for each in (inner, outer))
+    return b["y"] - 1 <= a["y"] and a["y"] + a["height"] <= b["y"] + b["height"] + 1
+
+
+def test_it_opens_with_the_result_in_words_and_names_stay_text(page, fair, fair_scores):
+    assert page.title() == f"Predicting “{MARKUP}” (one of 2 classes) from loans.csv"
+    scores, summary = fair_scores["points"][str(fair.pick_)], page.inner_text("#summary")
+    for name in ("error_rate", GAP):
+        assert f"{scores[name]['value']:#.4g} [" in summary
+    assert "better than the baseline" in summary and f"constraint {GAP} <= 0.1" in summary
+    assert MARKUP in page.inner_text("#importances") and page.locator("body b").count() == 0
+    assert page.text_content("#plot .xtitle") == GAP
+    assert (
+        is_inside(page, "#summary", "html") and page.locator("#shortlist").bounding_box()["y"] < 600
     )
-    assert interval in page.inner_text("#details")
-    assert interval in page.inner_text("#points tr.chosen")
-    assert first_cells(page, "#points")[-1] == "baseline"
+    assert all(word in page.inner_text("body") for word in ("“nsga2”", "Twins", "is dominated if"))
+    page.locator("#shortlist tbody tr", has_text="lean").click()
+    assert chosen(page) == fair.select("lean").pick_
 
 
-def test_axes_can_be_chosen_and_names_stay_text(model, open_report):
-    page = open_report(model)
-    assert page.text_content("#plot .xtitle") == MARKUP
-    assert page.locator("main b").count() == 0
+def test_a_click_on_its_centre_chooses_every_point_of_the_front(page, fair):
+    points, drawn = fair.tradeoffs_, page.evaluate("plot.data.flatMap(each => each.customdata)")
+    assert {point["id"] for point in drawn} - set(points.index)  # grey ones lie about
+    for id in points.index:
+        page.mouse.click(5, 5)
+        places = points.loc[click(page, id), [GAP, "error"]]
+        assert np.allclose(places, places.iloc[0], rtol=0.02)
+    page.mouse.move(*centre(page, id))
+    assert f"{GAP}: " in page.inner_text("#tip") and "held-out error_rate" in page.inner_text(
+        "#tip"
+    )
+
+
+def test_headings_sort_and_the_chosen_row_comes_into_view(page, fair, fair_scores):
+    page.add_style_tag(content="#points { max-height: 200px }")
+    for column, values in (
+        ("n_parameters", fair.tradeoffs_["n_parameters"].to_dict()),
+        (
+            "held-out log_loss",
+            {int(k): v["log_loss"]["value"] for k, v in fair_scores["points"].items()},
+        ),
+    ):
+        for falling in (False, True):
+            page.click(f'#points th[data-column="{column}"]')
+            order = [values[id] for id in listed(page)]
+            assert order == sorted(order, reverse=falling) and len(order) == len(fair.tradeoffs_)
+    for id in (listed(page)[-1], listed(page)[0]):
+        click(page, id)
+        assert is_inside(page, "#points tr.chosen", "#points")
+
+
+def test_held_out_scores_are_axes_and_a_log_axis_says_what_it_drops(page, fair, fair_scores):
+    page.select_option("#y", f"held-out {GAP}")
+    page.select_option("#x", "n_corrections")
+    pick = page.evaluate("plot.data.find(trace => trace.name === 'the pick')")
+    assert pick["y"] == [fair_scores["points"][str(fair.pick_)][GAP]["value"]]
+    assert page.evaluate("plot.layout.shapes.map(shape => shape.y0)") == [0.1]
+    assert "log axis" not in page.inner_text("#explorer")
+    page.click("#x-log")
+    assert "n_corrections at or below zero cannot be shown" in page.inner_text("#left-out")
+
+
+def test_points_that_break_a_constraint_look_different(page, fair):
     page.select_option("#x", "n_parameters")
-    page.select_option("#colour", "")
-    assert page.evaluate("plot.layout.xaxis.type") == "log"
-    drawn = page.evaluate("plot.data.find(trace => trace.name === 'ensemble').x")
-    assert sorted(drawn) == sorted(model.tradeoffs_.n_parameters)
-    assert page.evaluate("plot.layout.shapes.map(shape => shape.y0)") == [0.65]
-    page.uncheck("#x-log")
-    assert page.evaluate("plot.layout.xaxis.type") == "linear"
-    page.select_option("#tracked", MARKUP)
-    assert page.evaluate("byId('history').data[0].y") == model.history_[MARKUP].tolist()
+    for trace in page.evaluate("plot.data.filter(each => each.customdata.length)"):
+        crossed = trace["marker"]["symbol"] == "x-thin"
+        assert {point["feasible"] for point in trace["customdata"]} == {not crossed}
+    click(page, fair.tradeoffs_["feasible"].idxmin())
+    assert "does not meet the constraints" in page.inner_text("#details")
+    assert "breaks a constraint" in page.inner_text("#points tr.chosen")
 
 
-def test_stepping_shows_each_generations_front(model, open_report):
-    page, trace = open_report(model), model.trace_
+def test_the_history_ends_at_the_pick_and_shows_both_hypervolumes(page, fair):
+    (line,) = page.evaluate("byId('pick-history').data")  # alone, so its gain fills the height
+    assert line["y"][-1] == fair.tradeoffs_["error"][fair.pick_]
+    volumes = fair.history_[["hypervolume", "ensemble_hypervolume"]].T.to_numpy().tolist()
+    assert page.evaluate("byId('history').data.map(each => each.y)") == volumes
+    page.click("#tracked")
+    page.select_option("#tracked", "error")
+    lines = {each["name"]: each["y"] for each in page.evaluate("byId('history').data")}
+    assert lines["best network, ignoring the constraints"] == fair.history_["error"].tolist()
+    allowed = fair.trace_.query("feasible").groupby("generation")["error"].min()
+    best = lines.get("best network that meets the constraints", [])
+    assert [value for value in best if value is not None] == allowed.tolist()
+
+
+def test_the_copied_lines_work_from_any_folder(visit, report, fair):
+    page = visit(report, permissions=["clipboard-read", "clipboard-write"])
+    click(page, id := fair.tradeoffs_.index[1])
+    copied = []
+    for name in ("command", "python"):
+        page.click(f"#{name} + button")
+        page.locator(f"#{name} + button", has_text="Copied").wait_for()
+        copied.append(page.evaluate("navigator.clipboard.readText()"))
+    run = str(report.parent / RUN)
+    assert shlex.split(copied[0]) == ["evoens", "predict", run, "TABLE", "--pick", str(id)]
+    exec(copied[1], names := {})
+    assert names["model"].pick_ == id
+
+
+def test_the_parts_add_up_to_the_size(page, open_report, fair):
+    corrected = load(ROOT / "tests/stored_corrections/values.evoens")
+    for shown, model, part in (
+        (page, fair, "decision rule"),
+        (open_report(corrected), corrected, "correction"),
+    ):
+        shown.click("#points tbody tr:first-child")
+        cells = shown.locator("#members td:last-child").all_inner_texts()
+        *sizes, total = (int(text.replace(",", "")) for text in cells)
+        assert sum(sizes) == total == model.tradeoffs_["n_parameters"].iloc[0]
+        assert part in shown.inner_text("#members")
+
+
+def test_stepping_shows_each_generations_front_and_keeps_the_choice(page, fair):
+    click(page, id := fair.tradeoffs_.index[1])
+    page.click("#next")
+    assert page.input_value("#front") == "ensembles"
     for generation in (2, 1, 0):
         page.click("#previous")
-        front = trace[(trace.generation == generation) & trace.on_front]
-        assert first_cells(page, "#points") == list(map(str, front.id))
+        front = fair.trace_.query(f"generation == {generation} and on_front")
+        assert (listed(page), chosen(page)) == (list(front.id), id)
     assert "cannot be compared between generations" in page.inner_text("#caption")
-    for row, id in zip(page.locator("#points tbody tr").all(), front.id, strict=True):
+    kept = {*fair.population_.index, *fair.front_.index}
+    for row, network in zip(page.locator("#points tbody tr").all(), front.id, strict=True):
         row.click()
-        assert ("cannot be picked" in page.inner_text("#details")) == (
-            id not in model.population_.index
-        )
+        assert ("cannot be picked" in page.inner_text("#details")) == (network not in kept)
     page.press("#generation", "End")
-    assert first_cells(page, "#points") == list(map(str, model.front_.index))
-    click(page, id := model.front_.correlation.idxmin())
-    assert page.inner_text("#command").endswith(f"--pick {id}")
+    assert (listed(page), chosen(page)) == (list(fair.front_.index), network)
+    page.select_option("#front", "ensembles")
+    assert chosen(page) == id
+
+
+def test_paper_gets_every_row_whole_charts_and_no_controls(page):
+    page.click("#points tbody tr:last-child")
+    page.set_viewport_size({"width": 703, "height": 1000})  # A4 within its margins
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert is_inside(page, "#points table", "#points") and page.is_visible("#points tfoot")
+    assert page.locator("button:visible, select:visible, input:visible").count() == 0
+    for part in page.locator("table, .main-svg").all():
+        box = part.bounding_box()
+        assert box["x"] + box["width"] <= 703
+
+
+def test_a_phone_shows_every_column_and_a_swipe_scrolls(visit, report, fair):
+    page = visit(report, PHONE, has_touch=True, is_mobile=True)
+    edges = "[...document.querySelectorAll('td')].map(cell => cell.getBoundingClientRect().right)"
+    assert max(page.evaluate(edges)) <= 390
+    page.touchscreen.tap(*centre(page, id := fair.tradeoffs_["feasible"].idxmin()))
+    assert chosen(page) == id
+    (x, y), state = centre(page, id), "[scrollY, plot.layout.yaxis.range]"
+    before, touches = page.evaluate(state), page.context.new_cdp_session(page)
+    for kind, rise in [("Start", 0), *(("Move", 20 * n) for n in range(1, 8)), ("End", None)]:
+        points = [] if rise is None else [{"x": x, "y": y - rise}]
+        touches.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    page.wait_for_function("top => scrollY > top + 50", arg=before[0])
+    assert page.evaluate(state)[1] == before[1]
 
 
 @pytest.mark.filterwarnings("ignore:Point .* constraints")
-def test_models_without_a_history_or_without_scores(model, open_report):
-    for small in (model.select(), model.select(model.front_.index[0]), model.with_weights([1] * 6)):
-        page = open_report(small)
-        assert first_cells(page, "#points") == [f"{small.pick_} (pick)"]
+def test_models_without_a_history_or_without_scores(fair, open_report):
+    for small in (fair.select(fair.front_.index[0]), fair.with_weights([1] * 6)):
+        page = open_report(small, notice="Unfinished.", no_scores="Not scored.")
+        assert listed(page) == [small.pick_]
+        assert page.inner_text("#notice") == "Unfinished." and "Not scored." in page.inner_text(
+            "#summary"
+        )
         assert page.is_hidden("#stepper") and page.is_hidden("#progress")
         page.select_option("#front", "networks")
-        assert [int(text.split()[0]) for text in first_cells(page, "#points")] == [
-            *small.front_.index
-        ]
+        assert listed(page) == [*small.front_.index]
+
+
+def test_a_run_of_the_first_format(open_report):
+    folder = RunFolder(ROOT / "tests/stored_run")
+    page = open_report(model := folder.read_model(), holdout=folder.read_holdout())
+    assert "On 15 held-out rows" in page.inner_text("#summary") and page.is_hidden("#columns")
+    click(page, model.tradeoffs_.index[-1])
 
 
 def test_a_model_without_a_pick(open_report):
+    objectives = ("error", Objective(lambda c: np.log(c.n_parameters), MARKUP))
+    model = EvoEnsembleClassifier(objectives=objectives, constraints="error <= 0", n_generations=0)
     with pytest.warns(UserWarning, match="No ensemble meets"):
-        model = EvoEnsembleClassifier(constraints="error <= 0", n_generations=0, **QUICK).fit(X, Y)
+        model.set_params(population_size=4, cv=2, n_jobs=1).fit(*banana(100))
     page = open_report(model)
     assert "none was picked" in page.inner_text("#summary")
+    assert page.text_content("#plot .xtitle") == MARKUP and page.locator("body b").count() == 0
     click(page, model.tradeoffs_.index[0])
     assert "does not meet the constraints" in page.inner_text("#details")

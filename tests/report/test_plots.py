@@ -10,11 +10,13 @@ from sklearn.calibration import calibration_curve
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.metrics import cohen_kappa_score
+from sklearn.metrics import cohen_kappa_score, confusion_matrix
 from sklearn.svm import LinearSVC
 
 from evoens import EvoEnsembleClassifier, EvoEnsembleRegressor, Objective, load, report
 from evoens.data.synthetic import banana, overlap, sinc
+from evoens.storage.run_folder import PICTURES
+from tests.report.loans import HELD_OUT
 
 QUICK = dict(population_size=6, n_generations=2, cv=2, n_jobs=1)
 MATHS = "$x^$"
@@ -82,7 +84,14 @@ def test_parallel_coordinates_put_the_best_on_top(model, ax):
 def test_history_and_path_follow_the_table(model, ax):
     report.plot_history(model, ax=ax)
     drawn = np.column_stack([line.get_ydata() for line in ax.lines])
-    np.testing.assert_array_equal(drawn, model.history_[["mean_error", "error", "ensemble_error"]])
+    np.testing.assert_array_equal(
+        drawn, model.history_[["mean_error", "error", "error", "pick_error"]]
+    )
+    volumes = report.plot_history(model, "hypervolume", ax=Figure().subplots())
+    np.testing.assert_array_equal(
+        np.column_stack([line.get_ydata() for line in volumes.lines]),
+        model.history_[["hypervolume", "ensemble_hypervolume"]],
+    )
     path = report.plot_mean_path(model, ["correlation", "error"], ax=Figure().subplots())
     np.testing.assert_array_equal(
         dots(path, 28), model.history_[["mean_correlation", "mean_error"]]
@@ -95,8 +104,8 @@ def test_operator_success_counts_each_child_once(model, ax):
     counts = np.array([text.get_text().split(": ")[1].split(" of ") for text in ax.texts], int)
     newcomers = set(model.trace_.id) - set(model.trace_.query("generation == 0").id)
     n_children = model.history_.filter(like="made_")[1:].to_numpy().sum()
-    n_corrections = model.history_.filter(like="survived_correction").to_numpy().sum()
-    assert counts.sum(axis=0).tolist() == [len(newcomers) + n_corrections, n_children]
+    n_others = model.history_[1:].filter(regex="survived_(correction|student)").to_numpy().sum()
+    assert counts.sum(axis=0).tolist() == [len(newcomers) + n_others, n_children]
     assert [bar.get_width() for bar in ax.patches] == pytest.approx(counts[:, 0] / counts[:, 1])
 
 
@@ -173,6 +182,61 @@ def test_names_and_labels_are_drawn_as_typed(model, ax):
         assert f">{text}</text>" in svg.getvalue()
 
 
+def bars(ax):
+    labels = [label.get_text() for label in ax.get_yticklabels()]
+    return pd.Series([bar.get_width() for bar in ax.patches], labels)
+
+
+def test_importance_and_contributions_are_the_models_own(fair, ax):
+    X = HELD_OUT[0]
+    shares = pd.Series(fair.feature_importances_, X.columns).nlargest(2)
+    drawn = bars(report.plot_importance(fair, ax=ax))
+    assert drawn[:2].to_dict() == pytest.approx(shares.to_dict())
+    parts = fair.explain(X.iloc[[3]]).iloc[0, :-1]
+    drawn = bars(report.plot_contributions(fair, X, 3, top=1, ax=Figure().subplots()))
+    strongest = parts.abs().idxmax()
+    assert drawn.index[0] == f"{strongest} = {X[strongest].iloc[3]:g}"
+    assert [drawn.iloc[0], drawn.sum()] == pytest.approx([parts[strongest], parts.sum()])
+
+
+def test_an_effect_is_the_mean_prediction_and_names_no_rare_label(fair, model, ax):
+    rows = HELD_OUT[0].assign(job=["rare"] * 4 + [MATHS] * 5 + list(HELD_OUT[0]["job"][9:]))
+    incomes, means = report.plot_effect(fair, rows, "income", ax=ax).lines[0].get_data()
+    expected = [fair.predict_proba(rows.assign(income=each))[:, 1].mean() for each in incomes]
+    np.testing.assert_allclose(means, expected, 1e-5)
+    jobs = report.plot_effect(fair, rows, "job", ax=Figure().subplots())
+    labels = {label.get_text() for label in jobs.get_xticklabels()}
+    assert labels == {*rows["job"][9:], r"\$x^\$"}
+    named, plain = (
+        report.plot_effect(model, each, 1, ax=Figure().subplots()) for each in (X, X.to_numpy())
+    )
+    np.testing.assert_allclose(named.lines[0].get_xydata(), plain.lines[0].get_xydata())
+
+
+def test_the_confusion_matrix_follows_the_decision_rule(fair, ax):
+    (X, y, _), strict = HELD_OUT, fair.select(threshold=0.9)
+    report.plot_confusion(strict, X, y, ax=ax)
+    expected = confusion_matrix(y, np.where(fair.predict_proba(X)[:, 1] > 0.9, "yes", "no"))
+    assert [int(text.get_text()) for text in ax.texts] == expected.ravel().tolist()
+
+
+def test_constraints_show_in_the_front_and_in_the_history(fair, ax):
+    axes, points = ["n_parameters", "error"], fair.tradeoffs_
+    report.plot_front(fair, axes, ax=ax)
+    assert rows(dots(ax, 40)) == rows(points.loc[~points["feasible"], axes])
+    assert "breaks a constraint" in legend(ax) and "none meets" not in ax.get_title()
+    history = report.plot_history(fair, ax=Figure().subplots())
+    assert "best network" not in legend(history) and legend(history)[-1] == "the pick"
+    assert history.lines[-1].get_ydata()[-1] == points["error"][fair.pick_]
+
+
+def test_without_dots_no_figure_shows_a_row(tmp_path):
+    X, y = sinc(60)
+    model = EvoEnsembleRegressor(**QUICK | {"n_generations": 0}).fit(X, y).select()
+    written = {path.stem for path in report.write_figures(model, tmp_path, X, y, dots=False)}
+    assert "effects" in written and "fit" not in written
+
+
 def names_written(model, folder, *data):
     paths = report.write_figures(model, folder, *data)
     assert sorted(paths) == sorted(folder.iterdir())
@@ -183,14 +247,14 @@ def names_written(model, folder, *data):
 @pytest.mark.filterwarnings("error")
 def test_figures_are_written_without_touching_pyplot(model, tmp_path):
     before = dict(matplotlib.rcParams.items()), pyplot.get_fignums()
-    assert names_written(model, tmp_path, X, Y) == {"front", "history", "network", "members", "fit"}
+    assert names_written(model, tmp_path, X, Y) == {name[:-4] for name in PICTURES}
     assert (dict(matplotlib.rcParams.items()), pyplot.get_fignums()) == before
 
 
 @pytest.mark.filterwarnings("error")
 def test_a_selected_model_has_a_one_point_front_and_no_history(model, tmp_path, ax):
     lone = model.select(model.front_.index[0])
-    assert names_written(lone, tmp_path, X, Y) == {"front", "network", "members", "fit"}
+    assert names_written(lone, tmp_path, X, Y) == {name[:-4] for name in PICTURES} - {"history"}
     assert "no history" in report.plot_operators(lone, ax=ax).texts[0].get_text()
 
 
@@ -208,7 +272,7 @@ def test_many_classes_and_members_that_are_not_networks(tmp_path):
     X, y = make_blobs(260, 1, centers=26, random_state=0)
     members = [LogisticRegression(max_iter=1000)]
     model = EvoEnsembleClassifier(members=members, **QUICK | {"n_generations": 0}).fit(X, y)
-    assert len(names_written(model, tmp_path, X, y)) == 5
+    assert len(names_written(model, tmp_path, X, y)) == len(PICTURES)
 
 
 def test_a_plot_makes_its_own_axes(model):
@@ -225,6 +289,9 @@ def test_mistakes_are_named(model, ax):
         (lambda: report.plot_history(model, "eror"), "Did you mean 'error'"),
         (lambda: report.plot_residuals(model, X, Y), "regressor"),
         (lambda: report.plot_fit(model, pd.DataFrame({"a": ["b"]}), [0]), "numeric columns"),
+        (lambda: report.plot_effect(model, X, "<scrip>"), "Did you mean '<script>'"),
+        (lambda: report.plot_effect(model, X, 0, label="c", ax=ax), "class"),
+        (lambda: report.plot_contributions(model, X, 150), "no row 150"),
         (lambda: report.plot_overlaid_fronts({}), "at least one model"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -1,0 +1,42 @@
+"""Scores with intervals. Resampled values start with the value on the rows themselves."""
+
+import numpy as np
+from scipy.special import ndtri
+
+CONFIDENCE = 0.95
+_N_RESAMPLES = 500
+_MOST_BATCHES = 2000
+
+Score = dict[str, float | None]  # value, low and high; None where it is undefined
+
+
+class Means:
+    """One set of bootstrap samples for all points. Many rows are drawn in random batches."""
+
+    def __init__(self, weights: np.ndarray) -> None:
+        n, rng = min(len(weights), _MOST_BATCHES), np.random.default_rng(0)
+        counts = [np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(_N_RESAMPLES)]
+        self._shares, self._batch = weights / weights.sum(), rng.permutation(len(weights)) % n
+        self._counts = np.array([np.ones(n), *counts])
+        self._counts /= (self._counts @ np.bincount(self._batch, self._shares))[:, None]
+
+    def of(self, values: np.ndarray) -> np.ndarray:
+        return self._counts @ np.bincount(self._batch, self._shares * values)
+
+    def wilson(self, rate: float) -> Score:
+        """Unlike the bootstrap's, this interval keeps a width when every row is right."""
+        rate, z = min(float(rate), 1.0), float(ndtri((1 + CONFIDENCE) / 2))
+        pull = z**2 * float(self._shares @ self._shares)  # z² / effective rows
+        centre, reach = rate + pull / 2, (pull * rate * (1 - rate) + pull**2 / 4) ** 0.5
+        low, high = (centre - reach) / (1 + pull), (centre + reach) / (1 + pull)
+        return {"value": rate, "low": min(max(low, 0.0), rate), "high": max(min(high, 1.0), rate)}
+
+
+def percentiles(values: np.ndarray) -> Score:
+    """With no interval if there are no resamples, or half of them are undefined."""
+    value, defined = float(values[0]), values[np.isfinite(values)]
+    if not np.isfinite(value) or len(defined) <= (len(values) + 1) / 2:
+        return {"value": value if np.isfinite(value) else None, "low": None, "high": None}
+    levels = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
+    low, high = np.quantile(defined, levels, method="weibull")  # few samples do not narrow it
+    return {"value": value, "low": min(float(low), value), "high": max(float(high), value)}

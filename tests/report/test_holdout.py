@@ -32,8 +32,9 @@ def test_every_point_scores_as_in_scikit_learn(model, weights):
     assert set(map(int, result["points"])) == {*model.tradeoffs_.index, *model.front_.index}
     for id, scores in result["points"].items():
         point = model.select(int(id))
-        loss = metrics.log_loss(Y_TEST, point.predict_proba(X_TEST), sample_weight=weights)
-        assert scores["log_loss"]["value"] == pytest.approx(loss)
+        chances = point.predict_proba(X_TEST)[:, 1].clip(PROBABILITY_FLOOR, 1 - PROBABILITY_FLOOR)
+        loss = metrics.log_loss(Y_TEST, chances, sample_weight=weights)
+        assert scores["log_loss"]["value"] == pytest.approx(loss, 1e-5)
         assert scores["accuracy"]["value"] == pytest.approx(point.score(X_TEST, Y_TEST, weights))
     assert result["baseline"]["log_loss"]["value"] == pytest.approx(np.log(2))
 

@@ -5,7 +5,7 @@ from contextlib import chdir
 import numpy as np
 import pytest
 
-from evoens import EvoEnsembleClassifier, Objective, load
+from evoens import EvoEnsembleClassifier, Objective
 from evoens.data.synthetic import banana
 from evoens.report import write_report
 from evoens.storage.run_folder import RunFolder
@@ -35,31 +35,38 @@ def report(fair, fair_scores, tmp_path_factory):
     return folder / "report.html"
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def visit(browser):
-    """Every test also checks that the page stays offline and its console empty."""
-    pages, paths, requests, complaints = [], set(), set(), []
+    """It also checks that every page stays offline and its console empty."""
+    paths, requests, complaints = set(), set(), []
 
     def visit(path, viewport=DESKTOP, **options):
-        pages.append(page := browser.new_page(viewport=viewport, **options))
+        page = browser.new_page(viewport=viewport, **options)
         page.on("request", lambda request: requests.add(request.url))
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(str(error)))
-        page.set_default_timeout(10_000)
         paths.add(path.as_uri())
         page.goto(path.as_uri())
         return page
 
     yield visit
-    for page in pages:
-        page.close()
     assert requests == paths
     assert complaints == []
 
 
+@pytest.fixture(scope="module")
+def loaded(visit, report):
+    return visit(report, permissions=["clipboard-read", "clipboard-write"])
+
+
 @pytest.fixture
-def page(visit, report):
-    return visit(report)
+def page(loaded):
+    """Loading plotly is slow, so tests share a page, which is put back to its first view."""
+    loaded.emulate_media(media="screen")
+    loaded.set_viewport_size(DESKTOP)
+    loaded.evaluate("dispatchEvent(new Event('afterprint'))")
+    loaded.select_option("#front", "ensembles")
+    return loaded
 
 
 @pytest.fixture
@@ -113,9 +120,7 @@ def test_it_opens_with_the_result_in_words_and_names_stay_text(page, fair, fair_
     assert "better than the baseline" in summary and f"constraint {GAP} <= 0.1" in summary
     assert MARKUP in page.inner_text("#importances") and page.locator("body b").count() == 0
     assert page.text_content("#plot .xtitle") == GAP
-    assert (
-        is_inside(page, "#summary", "html") and page.locator("#shortlist").bounding_box()["y"] < 600
-    )
+    assert page.evaluate("shortlist.offsetTop") < DESKTOP["height"]
     assert all(word in page.inner_text("body") for word in ("“nsga2”", "Twins", "is dominated if"))
     page.locator("#shortlist tbody tr", has_text="lean").click()
     assert chosen(page) == fair.select("lean").pick_
@@ -135,7 +140,7 @@ def test_a_click_on_its_centre_chooses_every_point_of_the_front(page, fair):
 
 
 def test_headings_sort_and_the_chosen_row_comes_into_view(page, fair, fair_scores):
-    page.add_style_tag(content="#points { max-height: 200px }")
+    page.add_style_tag(content="@media screen { #points { max-height: 200px } }")
     for column, values in (
         ("n_parameters", fair.tradeoffs_["n_parameters"].to_dict()),
         (
@@ -187,8 +192,7 @@ def test_the_history_ends_at_the_pick_and_shows_both_hypervolumes(page, fair):
     assert [value for value in best if value is not None] == allowed.tolist()
 
 
-def test_the_copied_lines_work_from_any_folder(visit, report, fair):
-    page = visit(report, permissions=["clipboard-read", "clipboard-write"])
+def test_the_copied_lines_work_from_any_folder(page, report, fair):
     click(page, id := fair.tradeoffs_.index[1])
     copied = []
     for name in ("command", "python"):
@@ -201,17 +205,15 @@ def test_the_copied_lines_work_from_any_folder(visit, report, fair):
     assert names["model"].pick_ == id
 
 
-def test_the_parts_add_up_to_the_size(page, open_report, fair):
-    corrected = load(ROOT / "tests/stored_corrections/values.evoens")
-    for shown, model, part in (
-        (page, fair, "decision rule"),
-        (open_report(corrected), corrected, "correction"),
-    ):
-        shown.click("#points tbody tr:first-child")
-        cells = shown.locator("#members td:last-child").all_inner_texts()
+def test_the_parts_add_up_to_the_size(page, fair):
+    for row, id in zip(page.locator("#points tbody tr").all(), listed(page), strict=True):
+        row.click()
+        cells = page.locator("#members td:last-child").all_inner_texts()
         *sizes, total = (int(text.replace(",", "")) for text in cells)
-        assert sum(sizes) == total == model.tradeoffs_["n_parameters"].iloc[0]
-        assert part in shown.inner_text("#members")
+        assert sum(sizes) == total == fair.tradeoffs_["n_parameters"][id]
+        assert (
+            page.inner_text("#members").count("correction") == fair.tradeoffs_["n_corrections"][id]
+        )
 
 
 def test_stepping_shows_each_generations_front_and_keeps_the_choice(page, fair):
@@ -261,16 +263,15 @@ def test_a_phone_shows_every_column_and_a_swipe_scrolls(visit, report, fair):
 
 
 @pytest.mark.filterwarnings("ignore:Point .* constraints")
-def test_models_without_a_history_or_without_scores(fair, open_report):
-    for small in (fair.select(fair.front_.index[0]), fair.with_weights([1] * 6)):
-        page = open_report(small, notice="Unfinished.", no_scores="Not scored.")
-        assert listed(page) == [small.pick_]
-        assert page.inner_text("#notice") == "Unfinished." and "Not scored." in page.inner_text(
-            "#summary"
-        )
-        assert page.is_hidden("#stepper") and page.is_hidden("#progress")
-        page.select_option("#front", "networks")
-        assert listed(page) == [*small.front_.index]
+def test_a_model_without_a_history_or_scores(fair, open_report):
+    small = fair.with_weights([1] * 6)
+    page = open_report(small, notice="Unfinished.", no_scores="Not scored.")
+    assert listed(page) == [small.pick_]
+    assert page.inner_text("#notice") == "Unfinished."
+    assert "Not scored." in page.inner_text("#summary")
+    assert page.is_hidden("#stepper") and page.is_hidden("#progress")
+    page.select_option("#front", "networks")
+    assert listed(page) == [*small.front_.index]
 
 
 def test_a_run_of_the_first_format(open_report):

@@ -170,7 +170,8 @@ def test_every_family_of_network_is_drawn_with_its_inputs(model):
 def test_overlaid_fronts_have_a_line_per_model(model, ax):
     report.plot_overlaid_fronts({"_a": [model, model], MATHS: [model.select()]}, ax=ax)
     assert [line.get_color() == ax.lines[0].get_color() for line in ax.lines] == [1, 1, 0]
-    assert rows(ax.lines[0].get_xydata()) == rows(model.tradeoffs_[["n_parameters", "error"]])
+    steps = model.tradeoffs_.sort_values("n_parameters").drop_duplicates("error")
+    assert rows(ax.lines[0].get_xydata()) == rows(steps[["n_parameters", "error"]])
     assert legend(ax) == ["_a", r"\$x^\$"]
 
 

@@ -78,7 +78,7 @@ def drawing_inputs():
 def measure(name, variants, options):
     parts, limit = load_split(name), options.time_limit
     if not (limit or options.equal_generations):
-        limit = trial(evolved(parts.classify), parts)[1]
+        limit = options.default_fits * trial(evolved(parts.classify), parts)[1]
     for seed in range(options.seeds):
         for variant in variants:
             model = evolved(
@@ -97,7 +97,8 @@ def main():
     arguments.add_argument("--variants", nargs="+", choices=GROUPS | VARIANTS, default=["control"])
     arguments.add_argument("--seeds", type=int, default=1, help="of the search")
     budget = arguments.add_mutually_exclusive_group()
-    budget.add_argument("--time-limit", type=float, help="by default, what a default fit takes")
+    budget.add_argument("--default-fits", type=float, default=1.5, help="a table's time limit")
+    budget.add_argument("--time-limit", type=float, help="seconds, the same on every table")
     budget.add_argument("--equal-generations", action="store_true", help="and no time limit")
     options = arguments.parse_args()
     chosen = (name for each in options.variants for name in GROUPS.get(each, [each]))

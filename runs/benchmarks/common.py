@@ -5,6 +5,7 @@ It uses only evoens's public names, so that it also runs against an earlier rele
 
 from argparse import ArgumentParser, Namespace
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from time import perf_counter
@@ -68,11 +69,13 @@ def sized(usual, quick):
     return quick if _given.quick else usual
 
 
+@cache
 def installed(library):
-    """Whether a peer's library is there. Without it a script measures evoens alone."""
-    if not (found := bool(find_spec(library))):
-        print(f"Skipping {library}, which is part of the benchmarks extra.")
-    return found
+    """Whether a peer's library is there. It is loaded now, outside any timing."""
+    if not find_spec(library):
+        print(f"Skipping {library}, which is not installed.")
+        return False
+    return bool(import_module(library))
 
 
 class Split(NamedTuple):

@@ -3,7 +3,7 @@
 The reference is shap with 1,000 training rows as its background. "distance" is the root mean
 squared difference from it, over its own root mean square; the reference's noise is a floor for
 both. shap gets ever more background rows, other than the reference's, until it is as near as
-`explain`. If it never is, the speed-up is a lower bound.
+`explain`, and its time is interpolated there. If it never is, the speed-up is a lower bound.
 """
 
 import numpy as np
@@ -69,12 +69,15 @@ def measure(name, options):
 
         own = model.explain(parts.X_test[: options.rows], label).to_numpy()[:, :-1]
         row["distance"] = distance(own)
+        tried = []
         for effort in sized(EFFORTS, EFFORTS[:1]):
             values, seconds = timed(with_shap, *effort, n_background)
-            if distance(values) <= row["distance"]:
+            tried.append((distance(values), 1000 * seconds / options.rows))
+            if tried[-1][0] <= row["distance"]:
                 break
-        row |= {"shap distance": distance(values), "shap background": effort[0]}
-        row["shap ms per row"] = 1000 * seconds / options.rows
+        row |= {"shap distance": tried[-1][0], "shap background": effort[0]}
+        last_two = np.log(sorted(tried[-2:])).T
+        row["shap ms per row"] = np.exp(np.interp(np.log(row["distance"]), *last_two))
         row["speed-up"] = row["shap ms per row"] / ms
     return row
 

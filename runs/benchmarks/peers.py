@@ -85,7 +85,7 @@ def _stopped(X, X_check, y, y_check, classify, **settings):
 
     model = lightgbm(classify, n_estimators=3000, learning_rate=_RATE, **settings)
     stop = early_stopping(_PATIENCE, verbose=False)
-    return model.fit(X, y, eval_set=[(X_check, y_check)], callbacks=[stop])
+    return model.fit(X, y, eval_X=X_check, eval_y=y_check, callbacks=[stop])
 
 
 def early_stopped(X, y, classify, **settings):

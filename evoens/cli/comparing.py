@@ -34,7 +34,7 @@ from evoens.report.volumes import VOLUMES, hypervolumes
 from evoens.selection import SCHEMES
 from evoens.stages import load_kernels
 from evoens.storage.output_folder import OutputFolder
-from evoens.targets import fit_target
+from evoens.targets import LOSSES, fit_target
 from evoens.targets.classes import PROBABILITY_FLOOR
 
 _USUAL = ["nsga2", "moead", "random"]
@@ -43,7 +43,8 @@ _RANGES: dict[str, tuple[float, float]] = {
     "error_rate": (0, 1),
     "r2": (-np.inf, 1),
 }
-_RANGES |= dict.fromkeys(["log_loss", "rmse", "mae", *VOLUMES], (0, np.inf))
+_LOSSES = ["log_loss", *(loss.metric for loss in LOSSES.values())]
+_RANGES |= dict.fromkeys([*_LOSSES, *VOLUMES], (0, np.inf))
 _SCORES, _SUMMARY, _FRONTS = _FILES = ("scores.csv", "summary.csv", "fronts.png")
 
 

@@ -13,7 +13,7 @@ from evoens.report.measures import own_names
 from evoens.report.points import breaks_constraints, lean_point
 
 Holdout = dict[str, Any]
-_NAMED_COLUMNS = 5
+_NAMED_COLUMNS, _LEAST_SHARE = 5, 0.005
 _SMALLER = 3  # a small point has at most a third of the size of the one before
 _MEANINGS = {
     "log_loss": "how far the stated probabilities are from what happened",
@@ -47,7 +47,7 @@ def findings(model: Any, holdout: Holdout | None, no_scores: str) -> list[Findin
         *_quality(model, holdout, no_scores),
         *constraint_findings(model, holdout, model.pick_),
     ]
-    if len(shares := importances(model)):
+    if len(shares := importances(model).loc[lambda each: each >= _LEAST_SHARE]):
         named = (f"{name} ({share:.0%})" for name, share in shares.iloc[:_NAMED_COLUMNS].items())
         found.append(Finding("Columns", f"What matters most: {', '.join(named)}."))
     return found
@@ -167,13 +167,15 @@ def _quality(model: Any, holdout: Holdout | None, no_scores: str) -> Iterator[Fi
 
 
 def _comparison(advantage: Score | None) -> tuple[str, str]:
-    low, high = (advantage["low"], advantage["high"]) if advantage else (None, None)
-    if low is None or high is None:
+    value, low, high = map((advantage or {}).get, ("value", "low", "high"))
+    if value is None or low is None or high is None:
         return "", ""
     if low > 0:
         return "Clearly better than the baseline. ", "good"
     if high < 0:
         return "Worse than the baseline. ", "bad"
+    if value < 0:
+        return "Worse than the baseline, though perhaps by chance. ", "bad"
     return "Not clearly better than the baseline. ", "doubtful"
 
 

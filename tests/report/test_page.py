@@ -5,7 +5,7 @@ from contextlib import chdir
 import numpy as np
 import pytest
 
-from evoens import EvoEnsembleClassifier, Objective
+from evoens import EvoEnsembleClassifier, Objective, load
 from evoens.data.synthetic import banana
 from evoens.report import write_report
 from evoens.storage.run_folder import RunFolder
@@ -214,6 +214,27 @@ def test_the_parts_add_up_to_the_size(page, fair):
         assert (
             page.inner_text("#members").count("correction") == fair.tradeoffs_["n_corrections"][id]
         )
+
+
+def test_corrections_are_listed(open_report):
+    model = load(ROOT / "tests/stored_corrections/values.evoens")
+    ((correction,),) = model.ensemble_.corrections
+    row = open_report(model).locator("#members tr", has_text="correction")
+    assert row.inner_text().endswith(f"{correction.n_parameters:,}")
+
+
+def test_a_drag_zooms_without_choosing_and_a_click_keeps_the_zoom(page, fair):
+    before, (x, y) = chosen(page), centre(page, id := fair.tradeoffs_["feasible"].idxmin())
+    whole = page.evaluate("plot.layout.yaxis.range")
+    page.mouse.move(x - 60, y - 60)
+    page.mouse.down()
+    page.mouse.move(x + 15, y + 15, steps=3)
+    page.mouse.up()
+    zoomed = page.evaluate("plot.layout.yaxis.range")
+    assert zoomed != whole and chosen(page) == before
+    click(page, id)
+    assert page.evaluate("plot.layout.yaxis.range") == zoomed
+    page.select_option("#front", "networks")  # which ends the zoom
 
 
 def test_stepping_shows_each_generations_front_and_keeps_the_choice(page, fair):

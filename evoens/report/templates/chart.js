@@ -18,6 +18,7 @@ function render(id, traces, layout, { height, share = 1 }) {
     legend: { ...legend, itemclick: false, itemdoubleclick: false },
     margin: { t: 50, r: 10, b: 45, l: 55 }, ...layout,
   }, {
+    doubleClick: false, // a second click takes the point beneath, and must not undo a zoom
     displaylogo: false, showTips: false, displayModeBar: touch ? false : "hover",
     modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
   });

@@ -23,7 +23,7 @@ from evoens.inputs.texts import Texts, Vocabulary
 from evoens.threads import single_threaded_blas
 
 _INNER_FOLDS, _INNER_FOLDS_FOR_TEXT = 10, 4
-_MANY_LABELS = 24
+_MANY_LABELS, _FEW_ROWS = 24, 40
 _MOST_GOALS = 8  # of many classes, the commonest get a mean each
 _RIDGE, _RIDGE_STEPS = 2.0, 12
 
@@ -64,6 +64,16 @@ def fit_lookup(columns: tuple[int, ...], data: Dataset, trains: Mapping[int, np.
         prior = _prior_rows(whole, weight @ np.square(goals).sum(axis=1) / weight.sum())
         table = _figures(whole, prior, data.least_rows)
         others = _figures(whole[:, own] - parts[:, cell], prior, data.least_rows)
+        # A rare key's mean comes from earlier lots only (Prokhorenkova and others, 2018). One
+        # that leaves out just its own lot falls as the row's target rises, which networks find.
+        earlier = (
+            parts.reshape(len(parts), len(keys), -1).cumsum(axis=2).reshape(parts.shape) - parts
+        )
+        few = whole[0, own] <= _FEW_ROWS
+        others[few, :-1] = _figures(earlier[:, cell[few]], prior, data.least_rows)[:, :-1]
+        # An unknown key gives zeros, which should be no rarer than members have seen keys to be.
+        for each in (table, others):
+            each[:, -1] = np.maximum(each[:, -1] - np.quantile(others[:, -1], 0.02), 0)
         scale = np.append(np.full(goals.shape[1], others[:, :-1].std() + 1e-9), 3)
         tables.append((table / scale).astype(np.float32))
         values.append(tables[-1][codes])

@@ -47,10 +47,15 @@ def propose(
             firsts = _pairs(screen, material, effort * 2 // 3, rng)
             finalists += _bred(
                 screen, firsts, _nested, material, effort // 3, _ROWS_TO_RACE, rng, check
-            )
+            )[:_FINALISTS]
         if len(material.codes):
             firsts = _crosses(material, effort // 16, rng)
-            finalists += _bred(screen, firsts, _recrossed, material, effort // 12, None, rng, check)
+            bred = _bred(screen, firsts, _recrossed, material, effort // 12, None, rng, check)
+            # Pairs are the best of their kind less often than they add something new.
+            finalists += [
+                *bred[:_FINALISTS],
+                *(each for each in bred[_FINALISTS:] if len(each) < 4),
+            ]
         finalists = [each for each in finalists if each not in known]
         chosen: list[tuple[Spec, float]] = []
         least = max(_LEAST_NATS, _LEAST_SHARE * screen.loss)
@@ -95,7 +100,7 @@ def _bred(
             child = mutate(parents[first], parents[second], material, rng)
             if child and child not in merits:
                 merits[child] = _merit(screen, child, n_rows)
-    return sorted(merits, key=merits.__getitem__, reverse=True)[:_FINALISTS]
+    return sorted(merits, key=merits.__getitem__, reverse=True)
 
 
 def _pairs(

@@ -18,6 +18,7 @@ CROSS = "&"
 _MOST_ROWS, _MOST_OUTPUTS = 32_768, 3
 _SHARPNESS = 0.85  # on its training rows an ensemble is surer than it will be on new ones
 _PRIOR_ROWS = 4
+_TAKEN = 0.2  # of a cross's steps: its noisy means leave much to similar crosses
 
 
 class Screen:
@@ -80,4 +81,4 @@ class Screen:
     def take(self, spec: Spec) -> None:
         """From now on only what this input leaves unexplained counts."""
         self.saving(spec)
-        self.gradient -= self.curvature * self._steps
+        self.gradient -= self.curvature * self._steps * (_TAKEN if spec[0] == CROSS else 1)

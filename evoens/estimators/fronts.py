@@ -48,7 +48,9 @@ def tradeoffs_table(state: State, scorer: Scorer, known: OutOfFold) -> pd.DataFr
     """The front of ensembles, the pick first."""
     table = _ensembles_table(point_columns(state.points, scorer)).drop(columns="generation")
     scores = scores_of(state.points, scorer)
-    gains = [known.gain_from_twins(each.blend) * scorer.on_training_loss for each in state.points]
+    gains: Any = [known.gain_from_twins(p.blend) * scorer.on_training_loss for p in state.points]
+    # A student learns from every twin, so it shares the pick's gain.
+    gains = np.where([bool(each.blend.members[0].folds) for each in state.points], gains[0], gains)
     expected = scores["error"] - np.abs(scores["error"]) * gains
     main = np.array([not each.blend.is_alternative for each in state.points]) | (
         table.index == table.index[0]
@@ -58,8 +60,10 @@ def tradeoffs_table(state: State, scorer: Scorer, known: OutOfFold) -> pd.DataFr
     lean = int(np.where(near, table["n_parameters"], np.inf).argmin())
     table.insert(1, "expected_error", expected)
     table["lean"] = np.arange(len(table)) == lean
-    kept, F = ~main, scorer.ensemble_space(scores)[main]
-    kept[np.flatnonzero(main)[_spread_out(F, [0, int(main[:lean].sum())])]] = True
+    kept, F = ~main, scorer.ensemble_space(scores)
+    F[:, 0] = expected
+    main[main] = (pareto_ranks(F[main]) == 0) | np.isin(np.flatnonzero(main), [0, lean])
+    kept[np.flatnonzero(main)[_spread_out(F[main], [0, int(main[:lean].sum())])]] = True
     judged = scorer.minimised(scores, [scorer.judge])[:, 0]
     order = np.lexsort((judged, scores["error"], ~main, np.arange(len(table)) > 0))
     return table.iloc[order[kept[order]]]

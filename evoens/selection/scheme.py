@@ -37,8 +37,8 @@ class Generation:
 
     @property
     def n_children(self) -> int:
-        """A quarter of the size: for the same work, many small generations do better."""
-        return max(self.size // 4, 2)
+        """Few, as many small generations do better. One more if there are inputs to try."""
+        return max(self.size // 5, 2) + bool(self.breeder.inputs.slots)
 
     @property
     def guarded(self) -> bool:

@@ -190,7 +190,7 @@ def test_a_plugin_that_exits_is_an_error(run, plugin, option, name):
     before = contents(run)
     options = [option, f"{plugin}:{name}", "--objective", "n_features", "--generations", 5]
     for command in (overwrite(run), [*COMPARE, "--out", run, "--overwrite"]):
-        fails(*command, *options, saying="plugin.py, line 13) called sys.exit(0)")
+        fails(*command, *options, saying="plugin.py, line 14) called sys.exit(0)")
     assert contents(run) == before
 
 

@@ -36,7 +36,8 @@ _TURNS = ((3000, 1000), (300, 100), (10_000, 3000), (500, 300), (2000, 200), (50
 _ALONE = (3000, 1000, 300, 3000, 100, 10_000, 1000, 300, 30_000)
 _COLUMN_COUNTS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40)
 _SIZE_FOR_COLUMNS = 3000
-_VISITS, _BY_ROWS = 4e5, 0.25  # rows times epochs for 3,000 training rows; the power of more rows
+_VISITS, _BY_ROWS = 3e5, 0.35  # rows times epochs for 3,000 training rows; the power of more rows
+_GROWTH, _MOST_GROWTH = 2, 12  # of the visits, with each edition of the rows
 _EPOCHS, _MOST_ROWS = 14, 120_000
 _FROM_ABOVE = 0.25  # how often a niche that has a student takes a larger one as parent
 _TRUSTED_ROWS = 2500  # with so many scored rows, labels and the teacher have an equal say
@@ -90,7 +91,11 @@ class Distilling(Stage):
         team = (*state.heaviest(TEAM_SIZE), *state.stock.get(CORRECTION, ()))
         # Later editions of the rows are larger, and are studied for longer.
         edition, shape = (turn + 1) // 4, run.breeder.shape
-        n_visits = _VISITS * min(shape.n_rows / 3000, 20) ** _BY_ROWS * min(1 + 0.7 * edition, 4)
+        n_visits = (
+            _VISITS
+            * min(shape.n_rows / 3000, 20) ** _BY_ROWS
+            * min(1 + _GROWTH * edition, _MOST_GROWTH)
+        )
         n_visits *= 1 if shape.n_classes <= 3 else 1.3
         n_visits *= (2 / len(self.folds)) ** 0.4
         n_rows = min(int(n_visits / _EPOCHS), _MOST_ROWS)
@@ -238,7 +243,10 @@ class Distilling(Stage):
         by_teacher = abs(level) * float((1 + share) ** pool.target.error_power - 1)
         trust = 1 if scored.all() else scored.sum() / (scored.sum() + _TRUSTED_ROWS)
         excess = max(trust * by_labels + (1 - trust) * by_teacher, _LEAST_EXCESS * by_teacher)
-        return replace(student, error=level + excess)
+        # The twin that ships has seen these rows. If it still does worse, it has trained badly.
+        shipped = student.twins[0].outputs(pool.folds.data.X, pool.scored[scored].astype(np.int32))
+        flaw = max(error_of(shipped, few) - error_of(own, few), 0)
+        return replace(student, error=level + excess + flaw)
 
 
 def _genes(widths: tuple[int, ...], **others: Any) -> Genes:

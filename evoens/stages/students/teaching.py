@@ -20,6 +20,7 @@ from evoens.stages.students.thinning import Thinned
 
 _ROUNDS, _THINNING = 8, (0.15, 0.6)  # over this part of the training
 _PROBES = 768
+_PACE = 0.35  # of the learning rate, for one with inherited weights
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,14 @@ class Teaching:
         examples, network = self.teacher.examples(fold, check), self._untrained(fold, rng)
         encoder, rows = fold.data.encoder, np.arange(len(examples.X), dtype=np.int32)
         student = Thinned(network, np.zeros((2, len(network.flatten())), np.float32), encoder)
-        size, n_columns = student.size(), len(encoder.table_columns(network.columns))
+        student = student.affording(self.niche.n_parameters)
+        size, n_columns = student.size(), len(encoder.table_columns(student.network.columns))
         n_steps = ceil(self.n_visits / network.genes.batch_size)
         progress = np.linspace(0, 1, n_steps + 2, dtype=np.float32)[1:-1]
         rates = (
             np.minimum(20 * progress, 2 - 2 * progress).clip(max=1) * network.genes.learning_rate
         )
+        rates *= np.float32(1 if self.start is None else _PACE)
         fits = size <= self.niche.n_parameters and n_columns <= (self.niche.n_columns or inf)
         ends = [] if fits else (np.linspace(*_THINNING, _ROUNDS) * len(rates)).astype(int).tolist()
         for turn, (done, end) in enumerate(pairwise([0, *ends, len(rates)]), 1):

@@ -13,6 +13,7 @@ from evoens.members.networks.mlp import MLP
 
 Masks = list[np.ndarray]
 _SOLIDARITY = 0.4  # how much a connection is judged by its unit
+_MOST_FOR_AN_INPUT, _MOST_FOR_A_CROSS = 0.75, 0.25  # a network can learn a cross for itself
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,19 @@ class Thinned:
         return self._keeping(masks)
 
     def without_columns(self, table_columns: np.ndarray) -> Thinned:
+        sources = (self.encoder.table_columns(c[None]) for c in self.network.columns)
+        return self._without(np.array([np.isin(own, table_columns).any() for own in sources]))
+
+    def affording(self, size: int) -> Thinned:
+        """Without the inputs whose tables would leave too little of this size for a network."""
+        columns, parents = self.network.columns, self.encoder.parents
+        costs = np.array([self.encoder.n_parameters(c[None]) for c in columns])
+        crossed = np.array([len(parents.get(c, ())) > 1 for c in columns.tolist()])
+        dear = costs > size * np.where(crossed, _MOST_FOR_A_CROSS, _MOST_FOR_AN_INPUT)
+        return self._without(dear) if dear.any() else self
+
+    def _without(self, cut: np.ndarray) -> Thinned:
         inputs, masks = self.network.inputs, [mask.copy() for mask in self.network.masks]
-        cut = np.array(
-            [
-                np.isin(self.encoder.table_columns(c[None]), table_columns).any()
-                for c in inputs.columns
-            ]
-        )
         masks[0][:-1][np.append(cut, cut[inputs.cut_source])] = False
         return self._keeping(_without_dead(masks))
 

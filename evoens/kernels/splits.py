@@ -9,14 +9,15 @@ N_NODES = 2 ** (DEPTH + 1)  # numbered as a heap, from 1
 
 
 @kernel
-def _best_split(histogram: np.ndarray, n_bins: np.ndarray) -> tuple[int, int]:
+def _best_split(
+    histogram: np.ndarray, n_bins: np.ndarray, total: float, count: float
+) -> tuple[int, int]:
     """The (column, last bin on the left) that most lowers the squared error, or (-1, -1)."""
-    total, count = 0.0, 0.0
-    for b in range(n_bins[0]):
-        total, count = total + histogram[0, b, 0], count + histogram[0, b, 1]
     best, choice = total * total / (count + SMOOTHING), (-1, -1)
     for column in range(len(n_bins)):
-        left, n_left = 0.0, 0.0
+        left, n_left = total, count  # the first bin holds the rows that the others do not
+        for b in range(1, n_bins[column]):
+            left, n_left = left - histogram[column, b, 0], n_left - histogram[column, b, 1]
         for b in range(n_bins[column]):
             left, n_left = left + histogram[column, b, 0], n_left + histogram[column, b, 1]
             histogram[column, b, 0], histogram[column, b, 1] = 0, 0
@@ -58,10 +59,12 @@ def boost_once(
             if i < n_choosing and depth < DEPTH:
                 cells, value = histogram[node[i] - first], signal[order[i]]
                 for j in range(len(row)):
-                    cells[j, row[j], 0] += value
-                    cells[j, row[j], 1] += np.float32(1)
+                    if row[j]:  # most one-hot cells are zero
+                        cells[j, row[j], 0] += value
+                        cells[j, row[j], 1] += np.float32(1)
         for parent in range(first, 2 * first if depth < DEPTH else 0):
-            splits[parent, 0], splits[parent, 1] = _best_split(histogram[parent - first], n_bins)
+            best = _best_split(histogram[parent - first], n_bins, sums[parent, 0], sums[parent, 1])
+            splits[parent, 0], splits[parent, 1] = best
     for child in range(2, N_NODES):
         column, last_bin = splits[child // 2, 0], splits[child // 2, 1]
         if column >= 0:

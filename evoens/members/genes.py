@@ -21,6 +21,7 @@ class MemberGenes:
     _: KW_ONLY
     excluded: tuple[int, ...] = ()  # the input mask: table columns that are never read
     max_columns: int | None = None  # read only this many, the most relevant
+    max_inputs: int | None = None  # and of their encoded columns, this many
     constructed: tuple[int, ...] = ()  # places among its fold's formulas and crosses
     leaning: tuple[float, ...] = ()  # added to its logits when it decides; training ignores it
     class_weights: tuple[float, ...] = ()
@@ -51,6 +52,9 @@ class MemberGenes:
                 data.source[columns], fold.survey.relevance[columns] + 1e-12, len(allowed)
             )
             allowed[np.argsort(-worth * allowed, kind="stable")[self.max_columns :]] = False
+        if self.max_inputs is not None and len(columns) > self.max_inputs:
+            ranked = np.lexsort((-fold.survey.relevance[columns], ~allowed[data.source[columns]]))
+            columns = columns[ranked[: self.max_inputs]]
         asked = (fold.constructed[at] for at in self.constructed if at < len(fold.constructed))
         columns = np.unique(np.concatenate([columns, *asked])).astype(np.int32)
         read = allowed[data.source]

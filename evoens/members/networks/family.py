@@ -15,13 +15,13 @@ MAX_WIDTH = {"mlp": 256, "rbf": 1024}
 # Presets that complement one another, the most useful first. `effort` multiplies the standard
 # number of epochs, and `steps` is the number of batches per epoch aimed for.
 _MLP_PORTFOLIO: list[dict[str, Any]] = [
-    dict(effort=0.15, steps=96, n_cuts=96, gain_decay=0.15),
+    dict(effort=0.15, steps=96, n_cuts=96, gain_decay=0.15, max_inputs=None),
     dict(effort=0.8, n_cuts=96, softness=0.5),
     dict(widths=(32, 32), effort=0.6, steps=96, gain_decay=0.15, dropout=0.3),
     dict(widths=(48, 48, 48), effort=1.1, steps=48, focus=0.25, weight_decay=0.1),
     dict(effort=0.8, n_cuts=160, softness=0.5, focus=1, weight_decay=0.3, l2=1, learning_rate=0.01),
     dict(widths=(32, 32, 32), effort=1, steps=48, focus=1, l2=1, gain_pace=0, weight_decay=0.1),
-    dict(widths=(8,), effort=1, l2=4, gain_pace=0, weight_decay=0),  # all but linear
+    dict(widths=(8,), effort=1, l2=4, gain_pace=0, weight_decay=0, max_inputs=None),  # linear
     dict(widths=(64,), effort=0.8, steps=96, n_cuts=96, focus=1, learning_rate=0.08),
     dict(widths=(32, 32), effort=0.8, n_cuts=48, focus=1, max_columns=12, l2=1, gain_decay=0.05),
     dict(effort=0.3, steps=48, n_cuts=96, softness=0.2, weight_decay=0.6, l2=1),
@@ -146,5 +146,6 @@ def _step(
 
 _USUAL_MLP = dict(widths=(64, 64), steps=24, learning_rate=0.02, weight_decay=0.02, gain_pace=3)
 _USUAL_RBF = dict(steps=24, learning_rate=0.03, weight_decay=0.0, l2=0.1, spread=1.0, gain_pace=1.5)
-MLPS = NetworkFamily("mlp", _USUAL_MLP, _MLP_PORTFOLIO, _SMALL_MLPS, share=1.4)
-RBFS = NetworkFamily("rbf", _USUAL_RBF, _RBF_PORTFOLIO, _SMALL_RBFS)
+_NARROW = dict(max_inputs=160)  # two presets read all, in case the signal is spread thin
+MLPS = NetworkFamily("mlp", _USUAL_MLP | _NARROW, _MLP_PORTFOLIO, _SMALL_MLPS, share=1.4)
+RBFS = NetworkFamily("rbf", _USUAL_RBF | _NARROW, _RBF_PORTFOLIO, _SMALL_RBFS)

@@ -3,7 +3,8 @@
 import datetime
 import json
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -65,6 +66,16 @@ class Cells:
                 f"Column {self.name!r} holds {self.values.type}, not single values. "
                 "List it under the option ignore."
             ) from None
+
+    @cached_property
+    def coded(self) -> tuple["Cells", np.ndarray]:
+        """The distinct texts, and each cell's place among them; -1 where it is null."""
+        encoded = self.text().dictionary_encode()
+        return replace(self, values=encoded.dictionary), encoded.indices.fill_null(-1).to_numpy()
+
+    @property
+    def distinct(self) -> "Cells":
+        return self.coded[0]
 
     def filled(self) -> pa.Array:
         """Trimmed text, null wherever a number or a date would count as missing."""

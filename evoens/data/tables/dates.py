@@ -1,7 +1,7 @@
 """Dates in ISO form, with month names, or with day and month in either order."""
 
 import re
-from dataclasses import replace
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ _DATE = "|".join(
         rf"{_MONTH} \d\d?,? \d{{4}}",
     ]
 )
+_PLAIN_ISO = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?"  # which Arrow reads far quicker
 _YEAR_LAST = r"^(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<year>\d{4}|\d\d)"
 
 
@@ -41,7 +42,7 @@ def find_day_first(cells: Cells, usual: bool | None = None) -> bool | None:
     """
     if not cells.is_text:
         return None
-    distinct = replace(cells, values=(encoded := cells.values.dictionary_encode()).dictionary)
+    distinct, places = cells.coded
     first, mark, second, _ = pc.extract_regex(distinct.filled(), _YEAR_LAST).flatten()
     first, second = (part.cast(pa.int8()).fill_null(0).to_numpy() for part in (first, second))
     if (first == second).all():
@@ -52,7 +53,7 @@ def find_day_first(cells: Cells, usual: bool | None = None) -> bool | None:
         return True
     if usual is None:
         cells.refuse(
-            np.append(first != second, False)[encoded.indices.fill_null(-1).to_numpy()],
+            np.append(first != second, False)[places],
             "could have its day or its month first. Set the option day_first to true or false.",
         )
     return usual
@@ -79,6 +80,9 @@ def to_dates(cells: Cells, day_first: bool | None) -> pd.Series:
     if is_typed_date(cells):
         return cells.values.cast(pa.timestamp("us"), safe=False).to_pandas()
     encoded = cells.filled().dictionary_encode()  # each distinct text is parsed once
+    if matches(encoded.dictionary, _PLAIN_ISO).all():
+        with suppress(pa.ArrowInvalid):  # such as 30 February
+            return encoded.dictionary.cast(pa.timestamp("us")).take(encoded.indices).to_pandas()
     written = pc.if_else(is_date(encoded.dictionary), encoded.dictionary, None).to_pandas()
     written = written.str.replace(_YEAR_LAST, lambda date: _year_first(date, day_first), regex=True)
     dates = pd.to_datetime(written, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")

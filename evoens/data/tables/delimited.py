@@ -148,7 +148,10 @@ def _closed_quotes(batches: Iterable[pa.Table], separator: str) -> Iterator[pa.T
         mark = f"\\x{ord(separator):02x}"
         row = rf"(?:[^\n{mark}]*{mark}){{{min(count, 100)}}}[^\n]*\n"
         only_rows = rf"^[^\n]*\n(?:{row})+$|^[^\n]*\n{row}{row}(?:{row})+[^\n]*$"
-        if swallowed := cells.filter(pc.match_substring_regex(cells, only_rows)).to_pylist():
+        cells = cells.filter(pc.match_substring(cells, "\n"))
+        if len(cells) and (
+            swallowed := cells.filter(pc.match_substring_regex(cells, only_rows)).to_pylist()
+        ):
             raise ValueError(
                 f"The cell that begins {swallowed[0][:40]!r} opens a quote that runs on over "
                 "the rows below. Close or remove the quote."

@@ -63,10 +63,11 @@ def infer_column(
         return Column(name, "boolean"), to_booleans(cells)
     if is_typed_date(cells):
         return Column(name, "date"), to_dates(cells, None)
-    if holds_durations(cells, FEW_LABELS * is_target):
+    values = plain_numbers(cells, decimal)
+    if (values is None or not cells.is_text) and holds_durations(cells, FEW_LABELS * is_target):
         notes.append(f"Column {name!r} holds times ({CLOCK}) and is read as seconds.")
         return Column(name, "number", unit=CLOCK), to_numbers(cells, decimal, CLOCK)
-    if (values := plain_numbers(cells, decimal)) is not None:
+    if values is not None:
         if _holds_none(cells, values, is_target):
             notes.append(
                 f"Column {name!r} is read as categories, with None, nil or unknown as a label. "
@@ -87,10 +88,11 @@ def infer_column(
             return as_categories(cells, notes)
         return Column(name, "number"), finite(cells, values)
 
-    if not matches(pc.unique(cells.text())[:2000], r"(?is:.*(?:\d|true|false).*)").any():
+    if not matches(cells.distinct.values[:2000], r"(?is:.*(?:\d|true|false).*)").any():
         return as_categories(cells, notes)  # the usual case, and the quick one
 
-    text = cells.filled().drop_null()
+    distinct, places = cells.coded
+    text = distinct.filled().take(places[places >= 0]).drop_null()
     sample = text.take(np.linspace(0, len(text) - 1, min(len(text), 5000), dtype=int))
     if not is_target:
         if matches(sample, "(?i:true|false)").all() and matches(text, "(?i:true|false)").all():
@@ -138,9 +140,12 @@ def _holds_codes(cells: Cells, values: np.ndarray, is_target: bool) -> bool:
     """Whole numbers padded with zeros, such as 007, that are labels or few enough to be."""
     if not cells.is_text or (values > np.floor(values)).any():
         return False
-    if not is_target and len(pc.unique(cells.values)) > FEW_LABELS:
+    if not is_target and len(pd.unique(values[:5000])) > FEW_LABELS + 1:
         return False
-    return bool(matches(pc.unique(cells.values), r"\s*0\d+\s*").any())
+    texts = cells.distinct.values
+    if not is_target and len(texts) + bool(cells.values.null_count) > FEW_LABELS:
+        return False
+    return any(re.fullmatch(r"\s*0\d+\s*", text) for text in texts.to_pylist())
 
 
 def _one_number(cells: Cells, values: np.ndarray, are_labels: bool) -> list[str]:
@@ -149,7 +154,9 @@ def _one_number(cells: Cells, values: np.ndarray, are_labels: bool) -> list[str]
     if not cells.is_text or not (long or are_labels or len(pd.unique(values[:5000])) <= FEW_LABELS):
         return []
     pattern = r"[1-9]\d*" if long else r"\d+\.[1-9]\d*"
-    text = pc.unique(cells.filled()).drop_null()
+    if len(pd.unique(values)) == len(cells.distinct.values) + bool(cells.values.null_count):
+        return []
+    text = pc.unique(cells.distinct.filled()).drop_null()
     if not matches(text, rf"{pattern}|\d+(?:\.0)?").all():
         return []
     labels = text.filter(matches(text, pattern)).to_pandas()

@@ -29,8 +29,8 @@ def to_booleans(cells: Cells) -> pd.arrays.BooleanArray:
 def find_categories(cells: Cells, exact: bool, notes: list[str]) -> tuple[str, ...]:
     """The labels of a column, each in its commonest spelling unless `exact`."""
     counts: Counter[str] = Counter()
-    distinct, frequencies = pc.value_counts(cells.text().drop_null()).flatten()
-    for text, count in zip(distinct.to_pylist(), frequencies.to_pylist(), strict=True):
+    frequencies = np.bincount(cells.coded[1] + 1)[1:].tolist()
+    for text, count in zip(cells.distinct.values.to_pylist(), frequencies, strict=True):
         counts[tidy(text)] += count
     marks = {*cells.missing, *({"", "?"} if exact else MISSING_TEXT)}
     labels = [label for label in counts if label.lower() not in marks]
@@ -97,10 +97,10 @@ class Spellings:
 def to_categories(cells: Cells, categories: Sequence[str]) -> "pd.Categorical[str]":
     """Cells in the spellings of `categories`. New labels are kept, and listed after those."""
     codes = {label: code for code, label in enumerate(categories)}
-    encoded, spellings = cells.text().dictionary_encode(), Spellings(categories, cells.missing)
-    labels = (spellings[text] for text in encoded.dictionary.to_pylist())
+    (distinct, places), spellings = cells.coded, Spellings(categories, cells.missing)
+    labels = (spellings[text] for text in distinct.values.to_pylist())
     lookup = [-1 if label is None else codes.setdefault(label, len(codes)) for label in labels]
     return pd.Categorical.from_codes(
-        np.array([*lookup, -1])[encoded.indices.fill_null(-1).to_numpy()],
+        np.array([*lookup, -1], np.int32)[places],
         pd.Index(list(codes), dtype=str),
     )

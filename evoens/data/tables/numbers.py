@@ -1,6 +1,7 @@
 """Numbers as people write them: decimal commas, grouped thousands, brackets and units."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ _WITH_UNIT = (
     r"^(?P<sign>[-+(]?)(?P<before>\p{Sc}?) ?(?P<digits>[-+(]?[\d.,' ]*\d(?:[eE][-+]?\d+)?[-)]?) ?"
     r"(?P<after>(?:[\pL\p{Sc}%°][\pL/]*[23]?)?)(?P<close>\)?)$"
 )
+_HEAD, _FEW = 256, 32  # with so few texts among its first cells, each is parsed only once
 _AMBIGUOUS = "could hold a decimal mark or a thousands mark. Set the option decimal to ',' or '.'."
 
 
@@ -46,10 +48,22 @@ def plain_numbers(cells: Cells, decimal: str | None) -> np.ndarray | None:
         return cells.values.to_pandas().dt.total_seconds().to_numpy()
     if not cells.is_text:
         decimal = "."
+    elif len(pc.unique(cells.values[:_HEAD])) <= _FEW < len(cells.values) // 8:
+        own = _plain_numbers(cells.distinct, decimal)
+        return own if own is None else np.append(own, np.nan)[cells.coded[1]]
+    return _plain_numbers(cells, decimal)
+
+
+def _plain_numbers(cells: Cells, decimal: str | None) -> np.ndarray | None:
     values = None
     if not cells.missing:
         values = _plain(cells.values, decimal) if cells.is_text else _cast(cells.values)
-    return _plain(cells.filled(), decimal) if values is None else values
+    if (
+        values is None
+        and _plain(replace(cells, values=cells.values[:_HEAD]).filled(), decimal) is not None
+    ):
+        values = _plain(cells.filled(), decimal)
+    return values
 
 
 def split_units(text: pa.Array) -> tuple[pa.Array, pa.Array]:
@@ -82,7 +96,12 @@ def find_decimal(
     """
     proven, doubtful = set(), []
     for cells in columns:
-        if cells.is_text and matches(digits := cells.values[:1000], r".*\d[.,].*|.*[.,]\d.*").any():
+        if not cells.is_text:
+            continue
+        digits = written = pc.unique(cells.values[:1000])
+        if "." in proven and _cast(digits) is not None:
+            continue
+        if matches(digits, r".*\d[.,].*|.*[.,]\d.*").any():
             if _cast(digits) is None:
                 digits, _ = split_units(pc.utf8_trim_whitespace(digits))
             point, comma = matches(digits, _grammar(".")), matches(digits, _grammar(","))
@@ -91,7 +110,8 @@ def find_decimal(
             }
             proven |= marks
             if distrust_points and not marks:
-                doubtful.append((cells, matches(digits, r"[-+]?\d+\.\d+")))
+                pointed = pc.filter(written, matches(digits, r"[-+]?\d+\.\d+"))
+                doubtful.append((cells, as_mask(pc.is_in(cells.values[:1000], pointed))))
     if len(proven) == 1:
         return proven.pop()
     if usual is not None and not proven:

@@ -24,6 +24,9 @@ def may_be_id(column: Column) -> bool:
 
 def reason_to_drop(column: Column, values: pd.Series, header: bool, notes: list[str]) -> str | None:
     """Why the column is no feature. Values alone never condemn numbers: they only earn a note."""
+    head = values.iloc[: len(values) // 8]
+    if 1 < head.nunique() < len(head) - 0.1 * len(values):  # these repeats settle it
+        return None
     filled, distinct = values.count(), values.nunique()
     if filled == 0:
         return "empty"

@@ -289,9 +289,9 @@ class EvoEnsemble(Explained):
     def _evolve(self, evolution: Evolution) -> None:
         last = None if isinstance(self.n_generations, str) else int(self.n_generations)
         if last is None and self.time_limit is None:
-            last = evolution.run.scheme.n_generations or budget.n_generations(
-                bool(evolution.run.scorer.undecided.conditions)
-            )
+            scorer = evolution.run.scorer
+            steered = bool(scorer.undecided.conditions) or scorer.column_prices is not None
+            last = evolution.run.scheme.n_generations or budget.n_generations(steered)
         evolution.monitor.on_start(last, self.time_limit)
 
         def callback(state: State) -> object:

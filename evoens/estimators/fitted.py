@@ -149,7 +149,8 @@ class FittedFronts(TableEstimator):
             F = points[names] * [-1 if name in self.maximized_ else 1 for name in names]
             F["n_parameters"] = np.log(F["n_parameters"])
             return int(points.index[knee(F.to_numpy(float))])
-        best = self.pick_ if self.pick_ in points.index else int(points["error"].idxmin())
+        ranked = points.sort_values(list(points.filter(["error", "expected_error"])), kind="stable")
+        best = self.pick_ if self.pick_ in points.index else int(ranked.index[0])
         if name != "lean":
             return best
         marked = points.index[points.get("lean", points["error"] * 0).eq(True)]

@@ -15,9 +15,9 @@ def population_size(n_families: int) -> int:
     return max(14, 6 + 4 * n_families)
 
 
-def n_generations(constrained: bool) -> int:
-    """The number for "auto", without a time limit."""
-    return 5 if constrained else 3
+def n_generations(steered: bool) -> int:
+    """The number for "auto", without a time limit. Constraints and prices of columns need more."""
+    return 5 if steered else 3
 
 
 @dataclass

@@ -81,6 +81,7 @@ def operator_counts(breeder: Breeder, batch: Batch, state: State) -> dict[str, i
     kept = {
         *state.population,
         *chain(*(own for name, own in state.stock.items() if name != "front")),
+        *chain(*(p.blend.members for p in state.points if p.blend.n_twins > 1)),
     }
     survived = Counter(each.operator for each in kept if each.generation == state.generation)
     counts = {}

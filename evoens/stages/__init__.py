@@ -12,6 +12,7 @@ from evoens.stages.decisions.stage import Deciding
 from evoens.stages.importance import Ranking
 from evoens.stages.intervals import Bounding
 from evoens.stages.measuring import Measuring
+from evoens.stages.narrowing import Narrowing
 from evoens.stages.picking import Picking
 from evoens.stages.search import Search
 from evoens.stages.students.stage import Distilling
@@ -22,6 +23,7 @@ STAGES: tuple[type[Stage], ...] = (
     Blending,  # they are weighed into ensembles
     Correcting,  # the most accurate get corrections
     Distilling,  # students learn from the ensemble, and shrink
+    Narrowing,  # if columns have a price, members train on the few that students kept
     Deciding,  # each ensemble gets a decision rule, if anything reads decisions
     Picking,  # the best of all is picked, and ships every twin
     Measuring,  # both fronts are kept and measured

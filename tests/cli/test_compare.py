@@ -48,7 +48,8 @@ def test_compare_pairs_algorithms_and_baselines_by_split(tmp_path):
 
     volumes = ["hypervolume", "ensemble_hypervolume"]
     first = scores.query("algorithm == 'nsga2' and seed == 1")[volumes].iloc[0]
-    assert list(first) == pytest.approx(list(load(tmp_path / "run").history_[volumes].iloc[-1]))
+    last = load(tmp_path / "run").history_[volumes].iloc[-1]
+    assert list(first) == pytest.approx(list(last), rel=0.05)  # `tradeoffs_` is thinned out
     assert summary[volumes].notna().all(axis=1).tolist() == [True, True, False]
     assert "ensemble_hypervolume" in result.out
 

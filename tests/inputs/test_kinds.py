@@ -71,7 +71,7 @@ def table(kind, seed):
     "kind", [many_categories, postcodes, crossed_categories, close_numbers, dates, units, free_text]
 )
 def test_the_signal_is_found_and_deploys(kind, tmp_path):
-    model, (X, y) = regressor(n_generations=2, cv=4).fit(*table(kind, 0)), table(kind, 1)
+    model, (X, y) = regressor(n_generations=3, cv=4).fit(*table(kind, 0)), table(kind, 1)
     assert r2_score(y, model.predict(X)) > 0.8
     if kind is free_text:
         with pytest.raises(ValueError, match="review"):

@@ -86,6 +86,7 @@ def test_columns_as_an_objective_find_the_five_that_matter():
     model = regressor(objectives=("error", "n_features"), n_generations=3).fit(X, Y)
     point = model.select(where="n_features <= 6")
     assert set(model._encoder.names[:5]) <= set(point.features_) and new_error(point) < 1
+    assert model.history_["made_student_columns"].any()
 
 
 def test_an_id_names_one_model_for_good():

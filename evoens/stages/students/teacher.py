@@ -65,12 +65,17 @@ _SHEETS: WeakKeyDictionary[Fold, _Sheet] = WeakKeyDictionary()
 _LOCK = Lock()
 
 
+def n_real_rows(fold: Fold, count: int) -> int:
+    """How many of so many examples are training rows. They come first."""
+    return min(len(fold.train), count * 2 // 3)
+
+
 def _made_up(fold: Fold, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Training rows, and then others with some cells swapped: where each began, and the rows."""
     data, count = fold.data, min(count, _MOST_CELLS // fold.data.X.shape[1] + 64)
     rows, n_real = (
         np.resize(rng.permutation(fold.train), count),
-        min(len(fold.train), count * 2 // 3),
+        n_real_rows(fold, count),
     )
     X, swapped = data.X[rows], rng.random((1021, data.source.max() + 1)) < _SWAPPED
     swap_cells(X[n_real:], data.X, rng.choice(fold.train, count), swapped, data.source)

@@ -15,11 +15,12 @@ from evoens.members.family import Check
 from evoens.members.networks.genes import Genes
 from evoens.members.networks.mlp import MLP
 from evoens.members.networks.training import Trainer, untrained
-from evoens.stages.students.teacher import Teacher
+from evoens.stages.students.teacher import Teacher, n_real_rows
 from evoens.stages.students.thinning import Thinned
 
 _ROUNDS, _THINNING = 8, (0.15, 0.6)  # over this part of the training
 _PROBES = 768
+_REAL = 2  # real rows for each made-up one, where it must do with few columns
 _PACE = 0.35  # of the learning rate, for one with inherited weights
 
 
@@ -46,6 +47,12 @@ class Teaching:
     def __call__(self, fold: Fold, _: object, rng: np.random.Generator, check: Check) -> MLP:
         examples, network = self.teacher.examples(fold, check), self._untrained(fold, rng)
         encoder, rows = fold.data.encoder, np.arange(len(examples.X), dtype=np.int32)
+        if self.niche.n_columns:
+            # Made-up rows hide what the columns that it keeps tell of the others.
+            real = n_real_rows(fold, len(rows))
+            rows = np.r_[
+                np.resize(rows[:real], max(real, int(_REAL * (len(rows) - real)))), rows[real:]
+            ]
         student = Thinned(network, np.zeros((2, len(network.flatten())), np.float32), encoder)
         student = student.affording(self.niche.n_parameters)
         size, n_columns = student.size(), len(encoder.table_columns(student.network.columns))
@@ -101,4 +108,9 @@ class Teaching:
                 np.square(data.target.means(network.outputs(shuffled, rows)) - means).sum()
             )
             shuffled[:, own] = X[:, own]
-        return read[np.argsort(-np.array(moves) / self.prices[read], kind="stable")[most:]]
+        # Shuffling overrates columns that only work together, so the survey has a say too.
+        relevance = np.bincount(
+            data.source[fold.columns], fold.survey.relevance[fold.columns], read.max() + 1
+        )
+        worth = np.sqrt(moves * (relevance[read] + 1e-3))
+        return read[np.argsort(-worth / self.prices[read], kind="stable")[most:]]

@@ -24,6 +24,7 @@ from evoens.threads import single_threaded_blas
 
 _INNER_FOLDS, _INNER_FOLDS_FOR_TEXT = 10, 4
 _MANY_LABELS, _FEW_ROWS = 24, 40
+_WEAK = 3.0  # a prior of more rows than this: the noise outweighs what the keys tell
 _MOST_GOALS = 8  # of many classes, the commonest get a mean each
 _RIDGE, _RIDGE_STEPS = 2.0, 12
 
@@ -69,8 +70,8 @@ def fit_lookup(columns: tuple[int, ...], data: Dataset, trains: Mapping[int, np.
         earlier = (
             parts.reshape(len(parts), len(keys), -1).cumsum(axis=2).reshape(parts.shape) - parts
         )
-        few = whole[0, own] <= _FEW_ROWS
-        others[few, :-1] = _figures(earlier[:, cell[few]], prior, data.least_rows)[:, :-1]
+        few = (others[:, -1] > 0) & (whole[0, own] <= _FEW_ROWS * (prior > _WEAK))
+        others[few, :-1] = _figures(earlier[:, cell[few]], prior, 1)[:, :-1]
         # An unknown key gives zeros, which should be no rarer than members have seen keys to be.
         for each in (table, others):
             each[:, -1] = np.maximum(each[:, -1] - np.quantile(others[:, -1], 0.02), 0)

@@ -244,7 +244,9 @@ class Distilling(Stage):
         trust = 1 if scored.all() else scored.sum() / (scored.sum() + _TRUSTED_ROWS)
         excess = max(trust * by_labels + (1 - trust) * by_teacher, _LEAST_EXCESS * by_teacher)
         # The twin that ships has seen these rows. If it still does worse, it has trained badly.
-        shipped = student.twins[0].outputs(pool.folds.data.X, pool.scored[scored].astype(np.int32))
+        X = pool.folds.data.X[pool.scored[scored]]
+        pool.folds.data.encoder.derive(X)
+        shipped = student.twins[0].outputs(X, np.arange(len(X), dtype=np.int32))
         flaw = max(error_of(shipped, few) - error_of(own, few), 0)
         return replace(student, error=level + excess + flaw)
 

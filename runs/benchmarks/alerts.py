@@ -7,6 +7,7 @@ rows, as a batch job can, or its cut from the training rows, as the evolved rule
 """
 
 import numpy as np
+from sklearn.model_selection import TimeSeriesSplit
 
 from evoens import Objective
 from runs.benchmarks.common import Parser, evolved, load_table, show, tabulate, timed
@@ -24,6 +25,8 @@ def profit(candidate):
 
 def measure(name, time_limit):
     flights, delays, _ = load_table(name)
+    order = np.lexsort((flights["day"], flights["month"]))
+    flights, delays = flights.iloc[order], delays[order]
     early, late = (flights["month"] <= 9).to_numpy(), (delays > 30).astype(int)
     X, X_test, y, y_test = flights[early], flights[~early], late[early], late[~early]
 
@@ -43,14 +46,17 @@ def measure(name, time_limit):
     known, new = (plain.predict_proba(t)[:, 1] * t["distance"].to_numpy() for t in (X, X_test))
     for rule, worth in [("by hand, top fifth of test", new), ("by hand, cut from training", known)]:
         yield row(rule, new > np.quantile(worth, 1 - CAP), plain, seconds)
-    objectives = ["error", "recall", Objective(profit, maximize=True)]
-    model = evolved(
-        True, objectives=objectives, constraints=f"alert_rate <= {CAP}", time_limit=time_limit
+    settings = dict(
+        objectives=["error", "recall", Objective(profit, maximize=True)],
+        constraints=f"alert_rate <= {CAP}",
+        time_limit=time_limit,
     )
-    seconds = timed(model.fit, X, y, context=X[["distance"]])[1]
-    yield row("evolved", model.predict(X_test), model, seconds)
-    sparing = model.select(where=f"alert_rate <= {LOW_CAP}", by="recall")
-    yield row(f"evolved, best recall within {LOW_CAP}", sparing.predict(X_test), sparing, 0.0)
+    for rule, cv in [("evolved", 5), ("evolved in time order", TimeSeriesSplit(4))]:
+        model = evolved(True, cv=cv, **settings)
+        seconds = timed(model.fit, X, y, context=X[["distance"]])[1]
+        yield row(rule, model.predict(X_test), model, seconds)
+        sparing = model.select(where=f"alert_rate <= {LOW_CAP}", by="recall")
+        yield row(f"{rule}, within {LOW_CAP}", sparing.predict(X_test), sparing, 0.0)
 
 
 def main():

@@ -85,5 +85,6 @@ def _write(panels: Sequence[Panel], path: Path) -> Path:
         panel(ax=figure.add_axes(tuple(a / b for a, b in zip(box, inches, strict=True))))
     with replacing(path) as stream, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # it shows as a box in the picture
+        warnings.filterwarnings("ignore", "Creating legend")  # on a busy machine
         figure.savefig(stream, format="png", pil_kwargs={"compress_level": 1})
     return path

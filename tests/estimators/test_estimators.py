@@ -87,6 +87,8 @@ COLUMNS = {
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", COLUMNS)
 def test_every_column_type_is_learned_from_and_saved(name, tmp_path):
+    if name == "far dates":
+        pytest.importorskip("pandas", "3")  # earlier ones refuse them
     table = pd.DataFrame({"x": COLUMNS[name], "constant": 1, "empty": None})
     model = classifier(**QUICK).fit(table, HIGH)
     assert model.score(table, HIGH) > 0.95 and model.features_ == ("x",)
@@ -125,7 +127,7 @@ def test_every_label_type_comes_back_also_from_a_file(name, tmp_path):
     model = classifier(**QUICK, cv=selection.StratifiedKFold(2)).fit(table, y)
     model.save(tmp_path / "m")
     for each in (model, load(tmp_path / "m")):
-        assert list(each.predict(table)) == list(y)
+        assert pd.Series(each.predict(table)).tolist() == list(y)
 
 
 @pytest.mark.parametrize(

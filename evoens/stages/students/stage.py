@@ -38,6 +38,7 @@ _COLUMN_COUNTS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40)
 _SIZE_FOR_COLUMNS = 3000
 _VISITS, _BY_ROWS = 3e5, 0.35  # rows times epochs for 3,000 training rows; the power of more rows
 _GROWTH, _MOST_GROWTH = 2, 12  # of the visits, with each edition of the rows
+_SHARES = (1.5, 0.5)  # of the visits: for the twin that ships, and for one that is only scored
 _EPOCHS, _MOST_ROWS = 14, 120_000
 _FROM_ABOVE = 0.25  # how often a niche that has a student takes a larger one as parent
 _TRUSTED_ROWS = 2500  # with so many scored rows, labels and the teacher have an equal say
@@ -104,6 +105,7 @@ class Distilling(Stage):
         slots = tuple(
             sorted({slot for each in state.heaviest(TEAM_SIZE) for slot in each.genes.constructed})
         )
+        shares = [_SHARES[0], *[_SHARES[1]] * (len(teachers) - 1)]
         requests, by_units = [], "delete_connection" not in run.breeder.mutations
         for niche in self._niches(turn):
             child = self._child(niche, students, rng)
@@ -111,8 +113,8 @@ class Distilling(Stage):
             starts: Sequence[Any] = child.starts or [None] * len(teachers)
             own = n_visits * (niche.n_parameters / 3000) ** -0.1
             teachings = (
-                Teaching(child.genes, start, teacher, niche, own, by_units, prices)
-                for start, teacher in zip(starts, teachers, strict=True)
+                Teaching(child.genes, start, teacher, niche, own * share, by_units, prices)
+                for start, teacher, share in zip(starts, teachers, shares, strict=True)
             )
             requests.append(
                 StudentRequest(

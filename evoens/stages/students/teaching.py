@@ -21,7 +21,7 @@ from evoens.stages.students.thinning import Thinned
 _ROUNDS, _THINNING = 8, (0.15, 0.6)  # over this part of the training
 _PROBES = 768
 _REAL = 2  # real rows for each made-up one, where it must do with few columns
-_PACE = 0.35  # of the learning rate, for one with inherited weights
+_NEARLY, _PACE = 1.8, 0.35  # one that inherits nearly its size takes this share of the rate
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,8 @@ class Teaching:
         rates = (
             np.minimum(20 * progress, 2 - 2 * progress).clip(max=1) * network.genes.learning_rate
         )
-        rates *= np.float32(1 if self.start is None else _PACE)
+        if self.start and self.start.n_parameters < _NEARLY * self.niche.n_parameters:
+            rates *= np.float32(_PACE)
         fits = size <= self.niche.n_parameters and n_columns <= (self.niche.n_columns or inf)
         ends = [] if fits else (np.linspace(*_THINNING, _ROUNDS) * len(rates)).astype(int).tolist()
         for turn, (done, end) in enumerate(pairwise([0, *ends, len(rates)]), 1):

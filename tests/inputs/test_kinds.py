@@ -46,7 +46,7 @@ def dates(rng, n):
     ordered = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(1500, size=n), "D")
     wait = rng.integers(10, size=n)
     columns = {"ordered": ordered, "shipped": ordered + pd.to_timedelta(wait, "D")}
-    return columns, wait / 3 + (ordered.dayofweek > 4)
+    return columns, wait / 3 + (ordered.day_of_week > 4)
 
 
 def units(rng, n):

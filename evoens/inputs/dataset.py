@@ -141,6 +141,12 @@ class Fold:
     def survey(self) -> Survey:
         return self._survey.get(self._surveyed)
 
+    @cached_property
+    def relevance(self) -> np.ndarray:
+        """Per table column, the sum of the survey's over the encoded columns that members read."""
+        sources, count = self.data.source[self.columns], len(self.data.encoder.names)
+        return np.bincount(sources, self.survey.relevance[self.columns], count)
+
     def _surveyed(self) -> Survey:
         def of(columns: np.ndarray) -> Survey:
             return Survey.of(data.bins(columns), columns, data.X.shape[1], data.goals, self.train)

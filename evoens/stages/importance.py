@@ -25,12 +25,7 @@ class Ranking(Stage):
         pool, offered = self.run.pool, {point.id for point in state.points}
         data, blends = pool.folds.data, {id: b for id, b in blends.items() if id in offered}
         read = {id: data.encoder.table_columns(pool.shipped(b).columns) for id, b in blends.items()}
-        columns, first = np.unique(np.concatenate([*read.values()])), pool.folds.all[0]
-        worth = np.bincount(
-            data.source[first.columns],
-            first.survey.relevance[first.columns],
-            len(data.encoder.names),
-        )
+        columns, worth = np.unique(np.concatenate([*read.values()])), pool.folds.all[0].relevance
         columns = np.sort(columns[np.argsort(-worth[columns], kind="stable")[:_MOST_COLUMNS]])
         budget = np.clip(_PER_TRAINING_ROW * len(data.X), *_EVALUATIONS)
         left = int(np.clip(budget // (len(columns) + 1), *_ROWS))

@@ -126,10 +126,7 @@ class Constructing(Stage):
 
     def _material(self, fold: Fold) -> Material:
         numbers, codes, plain, n_bits = self._kinds
-        source = fold.data.source
-        worth = np.bincount(
-            source[fold.columns], fold.survey.relevance[fold.columns], source.max() + 1
-        )
+        source, worth = fold.data.source, fold.relevance
         odds = (worth / (worth.max() or 1) + 0.01) ** 0.3
         return Material(numbers, odds[source[numbers]], codes, odds[source[codes]], plain, n_bits)
 

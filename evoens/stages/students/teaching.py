@@ -110,8 +110,5 @@ class Teaching:
             )
             shuffled[:, own] = X[:, own]
         # Shuffling overrates columns that only work together, so the survey has a say too.
-        relevance = np.bincount(
-            data.source[fold.columns], fold.survey.relevance[fold.columns], read.max() + 1
-        )
-        worth = np.sqrt(moves * (relevance[read] + 1e-3))
+        worth = np.sqrt(moves * (fold.relevance[read] + 1e-3))
         return read[np.argsort(-worth / self.prices[read], kind="stable")[most:]]

@@ -1,6 +1,7 @@
 """Mutations of a network's structure. Each changes a share of it: one weight would not show."""
 
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 
@@ -32,15 +33,15 @@ def delete_unit(network: Model, rng: np.random.Generator) -> Model | None:
 
 
 def add_connection(network: Model, rng: np.random.Generator) -> Model | None:
-    """Restore random missing connections of an MLP, at weight zero."""
+    """Restore most of an MLP's missing connections, at weight zero."""
     if not isinstance(network, MLP):
         return None
-    masks = [mask.copy() for mask in network.masks]
-    if not (gaps := [mask for mask in masks if not mask.all()]):
+    if all(mask.all() for mask in network.masks):
         return None
-    mask = gaps[rng.integers(len(gaps))]
-    missing = np.flatnonzero(~mask)
-    mask.flat[rng.choice(missing, _some_of(len(missing), 1.0, rng), replace=False)] = True
+    masks, share = [mask.copy() for mask in network.masks], rng.uniform(0.5, 1)
+    for mask in masks:
+        missing = rng.permutation(np.flatnonzero(~mask))
+        mask.flat[missing[: ceil(share * len(missing))]] = True
     return replace(network, connected=tuple(masks))
 
 

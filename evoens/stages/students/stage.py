@@ -17,7 +17,7 @@ from evoens.evolution.stage import Stage, Step
 from evoens.evolution.state import State
 from evoens.evolution.tasks import Request
 from evoens.kernels.mixing import swap_cells
-from evoens.members.family import Lesson, Shape
+from evoens.members.family import Lesson
 from evoens.members.individual import Individual
 from evoens.members.networks.genes import Genes
 from evoens.members.networks.training import toy_network
@@ -36,10 +36,10 @@ _TURNS = ((3000, 1000), (300, 100), (10_000, 3000), (500, 300), (2000, 200), (50
 _ALONE = (3000, 1000, 300, 3000, 100, 10_000, 1000, 300, 30_000)
 _COLUMN_COUNTS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40)
 _SIZE_FOR_COLUMNS = 3000
-_VISITS, _BY_ROWS = 3e5, 0.35  # rows times epochs for 3,000 training rows; the power of more rows
+_VISITS, _BY_ROWS = 2.2e5, 0.35  # rows times epochs for 3,000 training rows; the power of more rows
 _GROWTH, _MOST_GROWTH = 2, 12  # of the visits, with each edition of the rows
 _SHARES = (1.5, 0.5)  # of the visits: for the twin that ships, and for one that is only scored
-_EPOCHS, _MOST_ROWS = 14, 120_000
+_EPOCHS, _MOST_ROWS = 11, 120_000
 _FROM_ABOVE = 0.25  # how often a niche that has a student takes a larger one as parent
 _TRUSTED_ROWS = 2500  # with so many scored rows, labels and the teacher have an equal say
 _LEAST_EXCESS = 0.25  # of what its distance from the teacher should cost
@@ -108,12 +108,12 @@ class Distilling(Stage):
         shares = [_SHARES[0], *[_SHARES[1]] * (len(teachers) - 1)]
         requests, by_units = [], "delete_connection" not in run.breeder.mutations
         for niche in self._niches(turn):
-            child = self._child(niche, students, rng)
+            child, regrows = self._child(niche, students, rng)
             child = replace(child, genes=replace(child.genes, constructed=slots))
             starts: Sequence[Any] = child.starts or [None] * len(teachers)
             own = n_visits * (niche.n_parameters / 3000) ** -0.1
             teachings = (
-                Teaching(child.genes, start, teacher, niche, own * share, by_units, prices)
+                Teaching(child.genes, start, teacher, niche, own * share, regrows, by_units, prices)
                 for start, teacher, share in zip(starts, teachers, shares, strict=True)
             )
             requests.append(
@@ -189,10 +189,9 @@ class Distilling(Stage):
 
     def _child(
         self, niche: Niche, students: Sequence[Individual], rng: np.random.Generator
-    ) -> Child:
-        breeder = self.run.breeder
-        if not self.run.scheme.breeds:
-            return Child(_drawn(niche, breeder.shape, rng))
+    ) -> tuple[Child, bool]:
+        """And whether it regrows from the niche's best, where others shrink from a larger one."""
+        breeder, students = self.run.breeder, students if self.run.scheme.breeds else []
         axis = "n_columns" if niche.n_columns else "n_parameters"
         ranked = sorted(students, key=lambda each: (getattr(self._extent(each), axis), each.error))
         within = [
@@ -208,13 +207,12 @@ class Distilling(Stage):
             and (larger or niche.n_columns)
         ):
             holder = None
+        child, regrows = Child(None), False
         if larger and (not holder or rng.random() < _FROM_ABOVE):
             child = breeder.shrink(larger, rng)
         elif holder:
-            child = breeder.regrow(holder, ranked[rng.integers(len(ranked))], rng)
-        else:
-            child = Child(_wide(niche))
-        return child if child.starts else replace(child, genes=_wide(niche))
+            child, regrows = breeder.regrow(holder, larger or holder, rng), True
+        return (child, regrows) if child.starts else (replace(child, genes=_founder(niche)), False)
 
     def _judged(self, student: Individual, request: StudentRequest) -> Individual:
         """With its error on all scored rows, estimated from how it does beside its teacher.
@@ -253,31 +251,9 @@ class Distilling(Stage):
         return replace(student, error=level + excess + flaw)
 
 
-def _genes(widths: tuple[int, ...], **others: Any) -> Genes:
-    usual: dict[str, Any] = dict(
-        softness=0.7, focus=0.3, batch_size=128, learning_rate=0.035, weight_decay=0.01
-    )
-    return Genes("mlp", widths, **usual | others)
-
-
-def _wide(niche: Niche) -> Genes:
-    """The founder of a lineage, a few times too large."""
-    units = round(1.1 * max(niche.n_parameters, 600) ** 0.5)
-    return _genes((units, units * 3 // 4), n_cuts=64, max_columns=64)
-
-
-def _drawn(niche: Niche, shape: Shape, rng: np.random.Generator) -> Genes:
-    """A student without parents: fully connected, and of its niche's size from the start."""
-    size, n_outputs = niche.n_parameters, shape.n_classes if shape.n_classes > 2 else 1
-    n_inputs = size**0.5 * rng.uniform(0.6, 1.6)
-    n_columns = max(
-        int(min(n_inputs * rng.uniform(0.5, 1), shape.n_inputs, niche.n_columns or inf)), 1
-    )
-    n_cuts = max(int(n_inputs - n_columns), 0)
-    room, links = size - 4 * n_columns - 2 * n_cuts - n_outputs, n_columns + n_cuts + n_outputs + 1
-    widths: tuple[int, ...]
-    if rng.random() < 0.7:
-        widths = (max(int((np.sqrt((links + 1) ** 2 + 4 * max(room, 0)) - links - 1) / 2), 1),) * 2
-    else:
-        widths = (max(room // links, 1),)
-    return _genes(widths, n_cuts=n_cuts, max_columns=n_columns)
+def _founder(niche: Niche) -> Genes:
+    """Of a student without parents, which starts a few times too large."""
+    units, n_cuts = round(max(niche.n_parameters, 600) ** 0.5), round(1.6 * niche.n_parameters**0.5)
+    training = dict(batch_size=128, learning_rate=0.05, weight_decay=0.01)
+    inputs = dict(n_cuts=min(n_cuts, 64), max_columns=64, softness=0.7, focus=0.3)
+    return Genes("mlp", (units, units * 3 // 4), **training, **inputs)  # type: ignore[arg-type]

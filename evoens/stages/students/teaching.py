@@ -18,10 +18,11 @@ from evoens.members.networks.training import Trainer, untrained
 from evoens.stages.students.teacher import Teacher, n_real_rows
 from evoens.stages.students.thinning import Thinned
 
-_ROUNDS, _THINNING = 8, (0.15, 0.6)  # over this part of the training
+_ROUNDS, _THINNING = 10, (0.15, 0.6)  # over this part of the training
 _PROBES = 768
-_REAL = 2  # real rows for each made-up one, where it must do with few columns
-_NEARLY, _PACE = 1.8, 0.35  # one that inherits nearly its size takes this share of the rate
+_MOST_REAL, _ROWS_PER_PARAMETER = 4, 5  # real rows for each made-up one
+_REAL_FOR_COLUMNS = 2
+_PACE = 0.5  # one that regrows takes this share of the learning rate
 
 
 @dataclass(frozen=True)
@@ -41,18 +42,13 @@ class Teaching:
     teacher: Teacher
     niche: Niche
     n_visits: float  # rows times epochs
+    regrows: bool
     whole_units: bool  # whether it thins by units alone
     prices: Any  # per table column
 
     def __call__(self, fold: Fold, _: object, rng: np.random.Generator, check: Check) -> MLP:
         examples, network = self.teacher.examples(fold, check), self._untrained(fold, rng)
-        encoder, rows = fold.data.encoder, np.arange(len(examples.X), dtype=np.int32)
-        if self.niche.n_columns:
-            # Made-up rows hide what the columns that it keeps tell of the others.
-            real = n_real_rows(fold, len(rows))
-            rows = np.r_[
-                np.resize(rows[:real], max(real, int(_REAL * (len(rows) - real)))), rows[real:]
-            ]
+        encoder, rows = fold.data.encoder, self._rows(examples, fold)
         student = Thinned(network, np.zeros((2, len(network.flatten())), np.float32), encoder)
         student = student.affording(self.niche.n_parameters)
         size, n_columns = student.size(), len(encoder.table_columns(student.network.columns))
@@ -61,8 +57,7 @@ class Teaching:
         rates = (
             np.minimum(20 * progress, 2 - 2 * progress).clip(max=1) * network.genes.learning_rate
         )
-        if self.start and self.start.n_parameters < _NEARLY * self.niche.n_parameters:
-            rates *= np.float32(_PACE)
+        rates *= np.float32(_PACE if self.regrows else 1)
         fits = size <= self.niche.n_parameters and n_columns <= (self.niche.n_columns or inf)
         ends = [] if fits else (np.linspace(*_THINNING, _ROUNDS) * len(rates)).astype(int).tolist()
         for turn, (done, end) in enumerate(pairwise([0, *ends, len(rates)]), 1):
@@ -82,17 +77,25 @@ class Teaching:
                 student = student.to_size(most_size, self.whole_units)
         return student.network.with_gains_folded()
 
+    def _rows(self, examples: Examples, fold: Fold) -> np.ndarray:
+        """Real rows are repeated if it is too small to overfit them: made-up ones waste its room."""
+        n_real = n_real_rows(fold, len(examples.X))
+        real, made_up = np.split(np.arange(len(examples.X), dtype=np.int32), [n_real])
+        plenty = n_real * examples.goals.shape[1] ** 0.5 / self.niche.n_parameters
+        ratio = min(plenty / _ROWS_PER_PARAMETER, _MOST_REAL)
+        if self.niche.n_columns:  # made-up rows hide what the columns it keeps tell of the others
+            ratio = max(ratio, _REAL_FOR_COLUMNS)
+        return np.r_[np.resize(real, max(n_real, int(ratio * len(made_up)))), made_up]
+
     def _untrained(self, fold: Fold, rng: np.random.Generator) -> MLP:
-        start = self.start
-        if start is None:
+        """One that regrows, or has new constructed inputs, also regains the inputs that it lost."""
+        if self.start is None:
             return cast(MLP, untrained(self.genes, fold, rng))
-        grows = start.genes.widths != tuple(start.wiring.sizes[1:-1])
-        if grows or self.genes.constructed != start.genes.constructed:  # it gains inputs too
-            wider = cast(
-                MLP, untrained(replace(start.genes, constructed=self.genes.constructed), fold, rng)
-            )
-            return wider.inheriting(start.with_gains_unfolded())
-        return start.with_gains_unfolded()
+        start, slots = self.start.with_gains_unfolded(), self.genes.constructed
+        if not self.regrows and slots == start.genes.constructed:
+            return start
+        wider = untrained(replace(start.genes, constructed=slots), fold, rng)
+        return cast(MLP, wider).inheriting(start)
 
     def _weakest(self, student: Thinned, examples: Examples, fold: Fold, most: int) -> np.ndarray:
         """All but the `most` table columns whose shuffling moves it most for their price."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from evoens.kernels.splits import DEPTH, boost_once, find_bins
 
-MAX_BINS, MAX_ROWS, ROUNDS, ROWS_PER_ROUND = 255, 30_000, 56, 8192
+MAX_BINS, MAX_ROWS, ROUNDS, ROWS_PER_ROUND = 255, 30_000, 36, 8192
 _CELLS_PER_ROUND = 1_000_000  # wide tables get fewer rows and bins
 
 

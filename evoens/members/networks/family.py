@@ -76,7 +76,7 @@ _UNUSED = {"mlp": ("spread", "ridge"), "rbf": ("weight_decay", "dropout")}
 
 def standard_epochs(n_rows: int) -> float:
     """Work grows with the square root of the rows."""
-    return min(1400 / n_rows**0.5, 80.0)
+    return min(1400 / n_rows**0.5, 50.0)
 
 
 def standard_batch_size(n_rows: int, steps: int = 24, least: int = 32) -> int:

@@ -74,11 +74,11 @@ class Teaching:
                     most = int(self.niche.n_columns ** (1 - left) * n_columns**left + 1e-6)
                     student = student.without_columns(self._weakest(student, examples, fold, most))
                 most_size = self.niche.n_parameters ** (1 - left) * size**left
-                student = student.to_size(most_size, self.whole_units)
+                student = student.to_size(most_size, self.whole_units, exactly=not left)
         return student.network.with_gains_folded()
 
     def _rows(self, examples: Examples, fold: Fold) -> np.ndarray:
-        """Real rows are repeated if it is too small to overfit them: made-up ones waste its room."""
+        """Real rows repeat if it is too small to overfit them, as made-up ones waste its room."""
         n_real = n_real_rows(fold, len(examples.X))
         real, made_up = np.split(np.arange(len(examples.X), dtype=np.int32), [n_real])
         plenty = n_real * examples.goals.shape[1] ** 0.5 / self.niche.n_parameters

@@ -13,6 +13,7 @@ from evoens.members.networks.mlp import MLP
 
 Masks = list[np.ndarray]
 _SOLIDARITY = 0.4  # how much a connection is judged by its unit
+_SLACK = 0.04  # on the way down; the last few connections take the longest to find
 _MOST_FOR_AN_INPUT, _MOST_FOR_A_CROSS = 0.75, 0.25  # a network can learn a cross for itself
 
 
@@ -32,11 +33,11 @@ class Thinned:
         own = sum(map(np.count_nonzero, masks)) + 2 * np.count_nonzero(ramps)
         return int(own) + self.encoder.n_parameters(inputs.columns[plain])
 
-    def to_size(self, most: float, whole_units: bool = False) -> Thinned:
+    def to_size(self, most: float, whole_units: bool = False, exactly: bool = True) -> Thinned:
         """Optimal brain damage (LeCun and others, 1990), with Adam's estimate of the curvature."""
         masks, worth = list(self.network.masks), self._saliencies(whole_units)
         for _ in range(40):
-            if (excess := (size := self.size(masks)) - most) <= 0:
+            if (excess := (size := self.size(masks)) - most) <= (0 if exactly else _SLACK * most):
                 break
             left = np.concatenate([each[mask] for each, mask in zip(worth, masks, strict=True)])
             # A connection may take a unit or an input with it, so stop short and look again.

@@ -140,7 +140,7 @@ def _holds_codes(cells: Cells, values: np.ndarray, is_target: bool) -> bool:
     """Whole numbers padded with zeros, such as 007, that are labels or few enough to be."""
     if not cells.is_text or (values > np.floor(values)).any():
         return False
-    if not is_target and len(pd.unique(values[:5000])) > FEW_LABELS + 1:
+    if not is_target and len(pd.unique(values[:500])) > FEW_LABELS + 1:
         return False
     texts = cells.distinct.values
     if not is_target and len(texts) + bool(cells.values.null_count) > FEW_LABELS:
@@ -154,9 +154,12 @@ def _one_number(cells: Cells, values: np.ndarray, are_labels: bool) -> list[str]
     if not cells.is_text or not (long or are_labels or len(pd.unique(values[:5000])) <= FEW_LABELS):
         return []
     pattern = r"[1-9]\d*" if long else r"\d+\.[1-9]\d*"
-    if len(pd.unique(values)) == len(cells.distinct.values) + bool(cells.values.null_count):
+    distinct, places = cells.coded
+    by_text = np.empty(len(distinct.values) + 1)
+    by_text[places] = values
+    if len(set(by_text[:-1].tolist())) == len(distinct.values):
         return []
-    text = pc.unique(cells.distinct.filled()).drop_null()
+    text = pc.unique(distinct.filled()).drop_null()
     if not matches(text, rf"{pattern}|\d+(?:\.0)?").all():
         return []
     labels = text.filter(matches(text, pattern)).to_pandas()

@@ -9,7 +9,7 @@ from evoens.data.tables.cells import MISSING_VALUE
 from evoens.data.tables.names import fold, listing
 from evoens.data.tables.options import ReadOptions
 
-SAMPLE_ROWS = 200
+SAMPLE_ROWS, _CELLS_TO_JUDGE = 200, 10_000
 Row = Sequence[str]
 _VALUE = re.compile(r"[-+\u2212($€£]*[.,]?\d[-+\d.,:/'\seEtTzZ%)$€£]*|(?i:true|false|-?inf)")
 
@@ -83,10 +83,11 @@ def _find_start(rows: dict[int, list[str]], width: int, known: set[str]) -> tupl
     columns = [[cell for cell in column if cell] for column in zip(*body, strict=True)]
     used = [position for position, column in enumerate(columns) if column]
     # Titles are at the top, so the lower rows tell best which columns hold values.
+    n_lower = max(_CELLS_TO_JUDGE // width, 10)
     typed = [
         position
         for position in used
-        if (lower := columns[position][len(columns[position]) // 2 :])
+        if (lower := columns[position][len(columns[position]) // 2 :][-n_lower:])
         and 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in lower) > sum(map(is_word, lower))
     ]
 

@@ -4,7 +4,9 @@ import json
 import os
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,7 @@ from evoens.data.tables.screening import reason_to_drop
 Columns = Sequence[str | int]
 # In the `attrs` of a frame whose row ids are dropped already: how its file was written, as JSON.
 SCHEMA = "evoens.schema"
+_ROWS_FOR_THREADS = 20_000  # with fewer, they mostly wait for the interpreter
 _TARGET_ROLES: dict[str | None, Role] = {
     None: "target",
     "classification": "classes",
@@ -152,7 +155,7 @@ def _understand(grid: Grid, roles: Roles, options: ReadOptions) -> Table:
     if decimal == ",":
         notes.append("Numbers are read with a decimal comma.")
 
-    def typed(name: str, kept: np.ndarray) -> Typed:
+    def typed(name: str, kept: np.ndarray, notes: list[str]) -> Typed:
         cells = raw.pop(name)
         if not kept.all():  # blanked, so that messages still count the file's rows
             blanked = cells.values.take(pa.array(np.arange(len(kept)), mask=~kept))
@@ -170,8 +173,8 @@ def _understand(grid: Grid, roles: Roles, options: ReadOptions) -> Table:
     # Rows without weight or target are left out, and so have no say in any other column's type.
     columns, values, kept = {}, {}, np.ones(len(raw[names[0]].values), bool)
     n_unlabelled = 0
-    for name in dict.fromkeys(filter(None, [weight, target, *names])):
-        columns[name], values[name] = typed(name, kept)
+    for name in dict.fromkeys(filter(None, [weight, target])):
+        columns[name], values[name] = typed(name, kept, notes)
         if name == weight and columns[name].kind == "number" and np.any(values[name] != 0):
             kept = values[name] != 0
             notes += [f"Rows left out because their weight is zero: {(~kept).sum()}."] * (
@@ -182,6 +185,11 @@ def _understand(grid: Grid, roles: Roles, options: ReadOptions) -> Table:
             kept = kept & np.asarray(pd.notna(values[name]))
     if not kept.any():
         raise ValueError(f"The target {target!r} has no values.")
+    own_notes: dict[str, list[str]] = {name: [] for name in raw}
+    with ThreadPoolExecutor(pa.cpu_count() if len(kept) >= _ROWS_FOR_THREADS else 1) as threads:
+        found = threads.map(typed, own_notes, repeat(kept), own_notes.values())
+        for name, (columns[name], values[name]) in zip(own_notes, found, strict=True):
+            notes += own_notes[name]
     columns = {name: columns[name] for name in names}
     frame = pd.DataFrame({name: values.pop(name) for name in names}, copy=False)
     frame = frame if kept.all() else frame[kept].reset_index(drop=True)

@@ -6,10 +6,10 @@ Without that, members would learn to trust a mean that holds the row's own targe
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,15 +18,23 @@ from scipy.sparse import csr_array
 from evoens.inputs.block import Cells
 from evoens.inputs.dataset import Dataset, Fitted
 from evoens.inputs.labels import Labels
-from evoens.inputs.lookups import Lookup, key_ranges, keys_of
+from evoens.inputs.lookups import Lookup, LookupSum, key_ranges, keys_of
 from evoens.inputs.texts import Texts, Vocabulary
 from evoens.threads import single_threaded_blas
 
-_INNER_FOLDS, _INNER_FOLDS_FOR_TEXT = 10, 4
+_INNER_FOLDS = 10
 _MANY_LABELS, _FEW_ROWS = 24, 40
 _WEAK = 3.0  # a prior of more rows than this: the noise outweighs what the keys tell
 _MOST_GOALS = 8  # of many classes, the commonest get a mean each
-_RIDGE, _RIDGE_STEPS = 2.0, 12
+
+
+class _Ridge(NamedTuple):
+    penalty: float
+    n_steps: int
+    n_inner_folds: int
+
+
+_FOR_TEXT, _FOR_CROSSES = _Ridge(2.0, 12, 4), _Ridge(0.3, 20, 7)
 
 
 def with_fitted_inputs(
@@ -106,32 +114,65 @@ def fit_text(
     vocabulary: Vocabulary, cells: Cells, data: Dataset, trains: Mapping[int, np.ndarray]
 ) -> Fitted:
     """A ridge regression on the terms."""
-    matrix, tables, values = csr_array(vocabulary.matrix(cells)), [], []
-    for rows in trains.values():
-        (goals, weight), own = _goals(data, rows), matrix[rows]
-        inner = data.lots[rows] % _INNER_FOLDS_FOR_TEXT
-        # One solve for all: on every row, and then without each inner fold.
-        used = np.c_[np.ones(len(rows)), inner[:, None] != np.arange(_INNER_FOLDS_FOR_TEXT)]
-        weights = (used * weight[:, None]).repeat(goals.shape[1], axis=1).astype(np.float32)
-        solved = _ridge(own, weights, np.tile(goals, used.shape[1]).astype(np.float32))
-        others = (own @ solved).reshape(len(rows), used.shape[1], -1)[
-            np.arange(len(rows)), 1 + inner
-        ]
-        scale = np.float32(others.std() + 1e-9)
-        tables.append(solved[:, : goals.shape[1]] / scale)
-        values.append(matrix @ tables[-1])
-        values[-1][rows] = others / scale
+    matrix = csr_array(vocabulary.matrix(cells))
+    fits = (_regressed(matrix, data, rows, _FOR_TEXT) for rows in trains.values())
+    tables, values = zip(*fits, strict=True)
     block = Texts(vocabulary, np.pad(np.hstack(tables), ((0, 1), (0, 0))), "score")
     return Fitted(block, np.hstack(values), np.repeat(list(trains), tables[0].shape[1]).tolist())
 
 
-def _ridge(matrix: Any, weights: np.ndarray, goals: np.ndarray) -> np.ndarray:
+def fit_crosses(
+    crosses: Sequence[tuple[int, ...]], data: Dataset, trains: Mapping[int, np.ndarray]
+) -> Fitted:
+    """A ridge regression on the keys of many crosses, which share the evidence between them."""
+    ranges = [key_ranges(data.X, columns) for columns in crosses]
+    factorised = (
+        pd.factorize(keys_of(data.X, *pair), sort=True)
+        for pair in zip(crosses, ranges, strict=True)
+    )
+    codes, keys = zip(*factorised, strict=True)
+    starts, unit = np.cumsum([0, *map(len, keys)]), np.float32(len(crosses) ** -0.5)
+    cells = (np.array(codes).T + starts[:-1]).astype(np.int32)  # (rows, crosses), among all keys
+    ends = np.arange(0, cells.size + 1, len(crosses), dtype=np.int32)
+    matrix, tables, values = csr_array((np.full(cells.size, unit), cells.ravel(), ends)), [], []
+    for rows in trains.values():
+        known = np.bincount(cells[rows].ravel(), minlength=starts[-1]) >= data.least_rows
+        weights, scores = _regressed(matrix[:, known], data, rows, _FOR_CROSSES)
+        tables.append(np.zeros((len(known), scores.shape[1]), np.float32))
+        tables[-1][known] = weights * unit
+        values.append(scores)
+    parts, split = [], np.split(np.hstack(tables), starts[1:-1])
+    for columns, span, own, table in zip(crosses, ranges, keys, split, strict=True):
+        known = table.any(axis=1)
+        parts.append(Lookup(columns, span, own[known], table[known], ("score",) * table.shape[1]))
+    owners = np.repeat(list(trains), values[0].shape[1]).tolist()
+    return Fitted(LookupSum(tuple(parts)), np.hstack(values), owners)
+
+
+def _regressed(
+    matrix: Any, data: Dataset, rows: np.ndarray, ridge: _Ridge
+) -> tuple[np.ndarray, np.ndarray]:
+    """Weights for the matrix's columns, fitted on `rows`, and a standard score for every row."""
+    (goals, weight), own = _goals(data, rows), matrix[rows]
+    inner = data.lots[rows] % ridge.n_inner_folds
+    # One solve for all: on every row, and then without each inner fold.
+    used = np.c_[np.ones(len(rows)), inner[:, None] != np.arange(ridge.n_inner_folds)]
+    weights = (used * weight[:, None]).repeat(goals.shape[1], axis=1).astype(np.float32)
+    solved = _solved(own, weights, np.tile(goals, used.shape[1]).astype(np.float32), ridge)
+    others = (own @ solved).reshape(len(rows), used.shape[1], -1)[np.arange(len(rows)), 1 + inner]
+    scale = np.float32(others.std() + 1e-9)
+    values = matrix @ (table := solved[:, : goals.shape[1]] / scale)
+    values[rows] = others / scale
+    return table, values
+
+
+def _solved(matrix: Any, weights: np.ndarray, goals: np.ndarray, ridge: _Ridge) -> np.ndarray:
     """Conjugate gradients on every column at once, each with its own row weights."""
     turned = matrix.T.tocsr()
     residual = turned @ (weights * goals)
     solution, direction, size = 0 * residual, residual.copy(), np.square(residual).sum(axis=0)
-    for _ in range(_RIDGE_STEPS):
-        image = turned @ (weights * (matrix @ direction)) + _RIDGE * direction
+    for _ in range(ridge.n_steps):
+        image = turned @ (weights * (matrix @ direction)) + ridge.penalty * direction
         step = size / ((direction * image).sum(axis=0) + 1e-30)
         solution += step * direction
         residual -= step * image

@@ -15,7 +15,7 @@ from evoens.data.frames import Writing
 from evoens.inputs.block import Block, Cells, OnnxInputs
 from evoens.inputs.formulas import Formulas
 from evoens.inputs.labels import Labels
-from evoens.inputs.lookups import Lookup
+from evoens.inputs.lookups import Lookup, LookupSum
 from evoens.inputs.numbers import Numbers
 from evoens.kernels.scaling import SCALED
 from evoens.onnx_graph import Encoded, Graph
@@ -167,7 +167,7 @@ class Encoder:
     def derive(self, X: np.ndarray) -> None:
         """Work out the derived columns again, from the others."""
         for block, start in zip(self.blocks, self.starts, strict=False):
-            if isinstance(block, Formulas | Lookup):
+            if isinstance(block, Formulas | Lookup | LookupSum):
                 X[:, start : start + block.width] = 0
                 block.write(X, start, None)
 

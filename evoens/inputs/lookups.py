@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
 from evoens.inputs.block import Block, Cells, OnnxInputs
 from evoens.kernels.scaling import combine_keys, write_found
-from evoens.onnx_graph import Tensor
+from evoens.onnx_graph import Tensor, total
 from evoens.stored import stored
 
 
@@ -36,7 +37,7 @@ class Lookup(Block):
     ranges: np.ndarray
     keys: np.ndarray  # int64, ascending
     table: np.ndarray  # float32 (keys, columns that it writes)
-    roles: tuple[str, ...]  # "mean" or "count"
+    roles: tuple[str, ...]  # "mean", "count" or "score"
 
     def __post_init__(self) -> None:
         fitting = self.table.shape == (len(self.keys), len(self.roles)) and self.keys.ndim == 1
@@ -85,3 +86,45 @@ class Lookup(Block):
             {-1: -1} | {key: row for row, key in enumerate(self.keys.tolist())}, -1
         )
         return inputs.graph.constant(np.pad(self.table, ((0, 1), (0, 0)))).apply("Gather", rows)
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class LookupSum(Block):
+    """A linear model over many crosses: each gives a weight for its key, and they are added."""
+
+    parts: tuple[Lookup, ...]
+
+    def __post_init__(self) -> None:
+        if len({each.width for each in self.parts}) != 1:
+            raise ValueError("The arrays of a look-up do not fit together.")
+
+    @property
+    def width(self) -> int:
+        return self.parts[0].width
+
+    @cached_property
+    def parents(self) -> list[tuple[int, ...]]:
+        return [tuple(sorted({at for each in self.parts for at in each.columns}))] * self.width
+
+    @property
+    def costs(self) -> np.ndarray:
+        return np.sum([each.costs for each in self.parts], axis=0)
+
+    @property
+    def shared_cost(self) -> int:
+        return sum(each.shared_cost for each in self.parts)
+
+    def describe(self, table_names: Sequence[str], earlier: Sequence[str]) -> list[str]:
+        names = ", ".join(earlier[column] for column in self.parents[0])
+        return [f"score by crosses of {names}"] * self.width
+
+    def keeping(self, kept: np.ndarray, position: np.ndarray) -> LookupSum:
+        return LookupSum(tuple(each.keeping(kept, position) for each in self.parts))
+
+    def write(self, X: np.ndarray, start: int, cells: Cells | None) -> None:
+        for each in self.parts:
+            each.write(X, start, cells)
+
+    def export(self, inputs: OnnxInputs) -> Tensor:
+        return total(each.export(inputs) for each in self.parts)

@@ -64,7 +64,7 @@ def combine_keys(keys: np.ndarray, X: np.ndarray, columns: np.ndarray, ranges: n
 def write_found(
     X: np.ndarray, start: int, keys: np.ndarray, known: np.ndarray, table: np.ndarray
 ) -> None:
-    """X[row, start:] = the row of `table` for each key among the sorted `known`; else it stays."""
+    """X[row, start:] gains the row of `table` for each key that is among the sorted `known`."""
     for row in range(len(X) if len(known) else 0):
         low, size = 0, len(known)
         while size > 1:
@@ -72,4 +72,4 @@ def write_found(
             size -= size // 2
         if known[low] == keys[row]:
             for output in range(table.shape[1]):
-                X[row, start + output] = table[low, output]
+                X[row, start + output] += table[low, output]

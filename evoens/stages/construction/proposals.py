@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from evoens.inputs.formulas import leaves
-from evoens.stages.construction.screen import CROSS, Screen, Spec
+from evoens.stages.construction.screen import CROSS, JOINT, Screen, Spec
 
 N_SLOTS = 6
 _SIGNS = ("-", "/", "*", "+", "-", "/")
 _MOST_LEAVES, _MOST_CROSSED = 4, 4
 _ROWS_TO_RACE, _ROUNDS, _PARENTS, _FINALISTS = 3000, 3, 8, 24
+_LEAST_JOINED, _MOST_JOINED = 3, 24
 _LEAST_NATS, _LEAST_SHARE = 7.0, 1.5e-3  # of the loss
 
 
@@ -41,7 +42,7 @@ def propose(
 
     `effort` is the number of formulas to try. A cross needs all rows, so fewer are tried.
     """
-    finalists = []
+    finalists, bred = [], []
     with np.errstate(all="ignore"):
         if len(material.numbers) > 1:
             firsts = _pairs(screen, material, effort * 2 // 3, rng)
@@ -71,7 +72,17 @@ def propose(
                 for f, own in zip(finalists, savings, strict=True)
                 if own > least / 2 and f != best
             ]
+    crossed = [share for spec, share in chosen if spec[0] == CROSS and len(spec) > 2]
+    if len(crossed) >= _LEAST_JOINED:  # then the signal is spread over more than there are slots
+        chosen = [(_joint(bred), sum(crossed)), *chosen[: N_SLOTS - 1]]
     return chosen
+
+
+def _joint(ranked: Sequence[Spec]) -> Spec:
+    """The best pairs and the best longer crosses, with each of their columns alone."""
+    pairs, longer = ([s[1:] for s in ranked if (len(s) > 3) == own] for own in (False, True))
+    crosses = [*pairs[:_MOST_JOINED], *longer[:_MOST_JOINED]]
+    return JOINT, *sorted({*crosses, *((column,) for each in crosses for column in each)})
 
 
 def _merit(screen: Screen, spec: Spec, n_rows: int | None) -> float:

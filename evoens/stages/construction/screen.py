@@ -12,9 +12,9 @@ from evoens.inputs.formulas import evaluate
 from evoens.kernels.screening import N_EDGES, cells_by_key, cells_by_rank, saving
 from evoens.members.family import Model
 
-# A formula, or (CROSS, encoded columns that hold codes...).
+# A formula, (CROSS, encoded columns that hold codes...), or (JOINT, tuples of such columns...).
 Spec = tuple[Any, ...]
-CROSS = "&"
+CROSS, JOINT = "&", "&&"
 _MOST_ROWS, _MOST_OUTPUTS = 32_768, 3
 _SHARPNESS = 0.85  # on its training rows an ensemble is surer than it will be on new ones
 _PRIOR_ROWS = 4

@@ -14,14 +14,14 @@ import numpy as np
 from evoens.evolution.stage import Stage
 from evoens.evolution.state import Construction, State
 from evoens.evolution.tasks import Stopped
-from evoens.inputs.crossfitting import fit_lookup
+from evoens.inputs.crossfitting import fit_crosses, fit_lookup
 from evoens.inputs.dataset import RESERVED, Fitted, Fold, Folds
 from evoens.inputs.formulas import Formulas
 from evoens.inputs.labels import Labels
 from evoens.inputs.lookups import key_ranges
 from evoens.kernels.screening import cells_by_key, cells_by_rank, saving
 from evoens.stages.construction.proposals import N_SLOTS, Material, propose
-from evoens.stages.construction.screen import CROSS, Screen, Spec
+from evoens.stages.construction.screen import CROSS, JOINT, Screen, Spec
 from evoens.threads import single_threaded_blas
 
 _GENERATIONS = (0, 3, 8, 16, 32, 64)  # after which it proposes
@@ -133,7 +133,7 @@ class Constructing(Stage):
     def _add(self, construction: Construction) -> None:
         pool, everyone = self.run.pool, list(dict.fromkeys(sum(construction.specs, ())))
         data, fitted = pool.folds.data, []
-        formulas = [spec for spec in everyone if spec[0] != CROSS]
+        formulas = [spec for spec in everyone if spec[0] not in (CROSS, JOINT)]
         columns = {
             (spec, fold.index): (data.X.shape[1] + at,)
             for at, spec in enumerate(formulas)
@@ -146,19 +146,22 @@ class Constructing(Stage):
             )
             block.write_values(values, 0, data.X)
             fitted.append(Fitted(block, values, [RESERVED] * len(formulas)))
-        for spec in (spec for spec in everyone if spec[0] == CROSS):
+
+        @single_threaded_blas()
+        def fit(spec: Spec) -> Fitted:
             trains = {
                 f.index: f.train for f in pool.folds.all if spec in construction.specs[f.index]
             }
-            own, start = (
-                fit_lookup(spec[1:], data, trains),
-                data.X.shape[1] + sum(len(f.folds) for f in fitted),
-            )
-            columns |= {
-                (spec, index): tuple((start + np.flatnonzero(np.equal(own.folds, index))).tolist())
-                for index in trains
-            }
-            fitted.append(replace(own, folds=[RESERVED] * len(own.folds)))
+            return (fit_lookup if spec[0] == CROSS else fit_crosses)(spec[1:], data, trains)
+
+        others = [spec for spec in everyone if spec not in formulas]
+        with ThreadPoolExecutor(self.run.n_threads) as threads:
+            for spec, own in zip(others, threads.map(fit, others), strict=True):
+                places = np.arange(len(own.folds)) + sum(len(f.folds) for f in fitted)
+                for index in set(own.folds):
+                    mine = data.X.shape[1] + places[np.equal(own.folds, index)]
+                    columns[spec, index] = tuple(mine.tolist())
+                fitted.append(replace(own, folds=[RESERVED] * len(own.folds)))
         wider = data.plus(fitted)
 
         def widened(fold: Fold, specs: Sequence[Spec]) -> Fold:

@@ -15,6 +15,8 @@ _WITH_UNIT = (
     r"^(?P<sign>[-+(]?)(?P<before>\p{Sc}?) ?(?P<digits>[-+(]?[\d.,' ]*\d(?:[eE][-+]?\d+)?[-)]?) ?"
     r"(?P<after>(?:[\pL\p{Sc}%°][\pL/]*[23]?)?)(?P<close>\)?)$"
 )
+# Compiling Unicode's classes takes ten times as long as predicting a row.
+_WITH_ASCII_UNIT = _WITH_UNIT.replace(r"\pL", "A-Za-z").replace(r"\p{Sc}", r"\$")
 _HEAD, _FEW = 256, 32  # with so few texts among its first cells, each is parsed only once
 _AMBIGUOUS = "could hold a decimal mark or a thousands mark. Set the option decimal to ',' or '.'."
 
@@ -68,10 +70,11 @@ def _plain_numbers(cells: Cells, decimal: str | None) -> np.ndarray | None:
 
 def split_units(text: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Each cell's signed digits and its unit; both are null where it has another shape."""
-    text = pc.utf8_normalize(text.cast(pa.string()), "NFKC")
-    text = pc.replace_substring(text, "\u2212", "-")
-    parts = pc.extract_regex(text, _WITH_UNIT)
-    sign, before, digits, after, close = parts.flatten()
+    text, pattern = text.cast(pa.string()), _WITH_ASCII_UNIT
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\u2212", "-")
+        pattern = _WITH_UNIT
+    sign, before, digits, after, close = pc.extract_regex(text, pattern).flatten()
     digits = pc.binary_join_element_wise(sign, digits, close, "")
     digits = pc.replace_substring_regex(digits, r"^\((.*)\)$|^(.*)-$", r"-\1\2")
     return digits, pc.binary_join_element_wise(before, after, "")

@@ -28,7 +28,8 @@ def _expecting_new_labels() -> Iterator[None]:
 @_expecting_new_labels()
 def score_held_out(model: Any, train: Rows, test: Rows) -> dict[str, Any]:
     def scores_of(rows: Rows) -> dict[str, Any]:
-        return report.evaluate(model, rows.X, rows.y, train.y, rows.sample_weight, rows.context)
+        more = rows.sample_weight, rows.context, rows.groups
+        return report.evaluate(model, rows.X, rows.y, train.y, *more)
 
     scores = scores_of(test)
     if (identity := test.identity) is not None and train.identity is not None:

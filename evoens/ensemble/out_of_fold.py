@@ -43,6 +43,11 @@ class Blend:
         return cls((individual,), one, WeightedSum(one), no_bias)
 
     @property
+    def student_folds(self) -> tuple[int, ...]:
+        """Those of its twins if it is a student; else none."""
+        return self.members[0].folds
+
+    @property
     def is_alternative(self) -> bool:
         return self.decision is not None and self.decision.alternative
 
@@ -163,7 +168,7 @@ class OutOfFold:
         return self._gains.setdefault(key, float(1 - (1 + share) ** -self.target.error_power))
 
     def most_twins(self, blend: Blend) -> int:
-        return 1 if blend.members[0].folds else self.n_shipping
+        return 1 if blend.student_folds else self.n_shipping
 
     def shipped(self, blend: Blend) -> Ensemble:
         members = []

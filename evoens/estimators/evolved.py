@@ -270,6 +270,7 @@ class EvoEnsemble(Explained):
         } | {
             _CELLS: rows.digest,
             "target values": digest(data.y, target.classes, getattr(target, "mean", 0.0)),
+            "the metric's list of arguments": describe(metric_request(self.metric)[1]),
             "sample weights": digest(data.weight),
             "context columns": digest(rows.context),
             "folds": digest(*(fold.train for fold in folds)),

@@ -20,7 +20,7 @@ from evoens.ensemble.ensemble import Ensemble, mean_outputs
 from evoens.ensemble.rules import WeightedMean, WeightedSum
 from evoens.ensemble.spread import Spread
 from evoens.estimators.base import Predictor, TableEstimator
-from evoens.estimators.fronts import LEAN_WITHIN
+from evoens.estimators.fronts import leanest
 from evoens.estimators.validation import Table, as_target
 from evoens.evolution.state import State
 from evoens.inputs.encoder import Encoder
@@ -154,7 +154,10 @@ class FittedFronts(TableEstimator):
         if name != "lean":
             return best
         marked = points.index[points.get("lean", points["error"] * 0).eq(True)]
-        return int(marked[0]) if best == self.pick_ and len(marked) else _leanest(points, best)
+        if best == self.pick_ and len(marked):
+            return int(marked[0])
+        errors = points.get("expected_error", points["error"]).fillna(0)  # unscored, if reweighted
+        return int(points.index[leanest(errors, points["n_parameters"], errors[best])])
 
     def held_out_predictions(self, X: Any, y: Any) -> np.ndarray:
         """As `member_predictions`, but rows that trained the members do not flatter them.
@@ -331,9 +334,3 @@ def kept_columns(X: np.ndarray, position: np.ndarray) -> np.ndarray:
     """The encoded columns that `Encoder.keeping` kept."""
     kept = np.diff(position, prepend=-1) > 0
     return np.ascontiguousarray(X[:, kept]) if len(kept) == X.shape[1] and kept.any() else X[:, :1]
-
-
-def _leanest(points: pd.DataFrame, best: int) -> int:
-    errors = points.get("expected_error", points["error"])
-    near = errors <= errors[best] + LEAN_WITHIN * abs(errors[best])
-    return int(points["n_parameters"][near | (points.index == best)].idxmin())

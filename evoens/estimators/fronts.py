@@ -50,14 +50,13 @@ def tradeoffs_table(state: State, scorer: Scorer, known: OutOfFold) -> pd.DataFr
     scores = scores_of(state.points, scorer)
     gains: Any = [known.gain_from_twins(p.blend) * scorer.on_training_loss for p in state.points]
     # A student learns from every twin, so it shares the pick's gain.
-    gains = np.where([bool(each.blend.members[0].folds) for each in state.points], gains[0], gains)
+    gains = np.where([bool(each.blend.student_folds) for each in state.points], gains[0], gains)
     expected = scores["error"] - np.abs(scores["error"]) * gains
     main = np.array([not each.blend.is_alternative for each in state.points]) | (
         table.index == table.index[0]
     )
     main &= scores.violation <= scores.violation[0]
-    near = main & (expected <= expected[0] + LEAN_WITHIN * abs(expected[0]))
-    lean = int(np.where(near, table["n_parameters"], np.inf).argmin())
+    lean = leanest(np.where(main, expected, np.inf), table["n_parameters"], expected[0])
     table.insert(1, "expected_error", expected)
     table["lean"] = np.arange(len(table)) == lean
     kept, F = ~main, scorer.ensemble_space(scores)
@@ -67,6 +66,11 @@ def tradeoffs_table(state: State, scorer: Scorer, known: OutOfFold) -> pd.DataFr
     judged = scorer.minimised(scores, [scorer.judge])[:, 0]
     order = np.lexsort((judged, scores["error"], ~main, np.arange(len(table)) > 0))
     return table.iloc[order[kept[order]]]
+
+
+def leanest(errors: Any, sizes: Any, best: float) -> int:
+    """The position of the smallest point whose error is all but the `best`."""
+    return int(np.where(errors <= best + LEAN_WITHIN * abs(best), sizes, np.inf).argmin())
 
 
 def _joined(parts: Sequence[dict[str, list[Any]]]) -> dict[str, list[Any]]:

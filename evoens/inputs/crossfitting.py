@@ -143,8 +143,8 @@ def fit_crosses(
         values.append(scores)
     parts, split = [], np.split(np.hstack(tables), starts[1:-1])
     for columns, span, own, table in zip(crosses, ranges, keys, split, strict=True):
-        known = table.any(axis=1)
-        parts.append(Lookup(columns, span, own[known], table[known], ("score",) * table.shape[1]))
+        used = table.any(axis=1)
+        parts.append(Lookup(columns, span, own[used], table[used], ("score",) * table.shape[1]))
     owners = np.repeat(list(trains), values[0].shape[1]).tolist()
     return Fitted(LookupSum(tuple(parts)), np.hstack(values), owners)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import pandas as pd
 
-from evoens.estimators.fronts import LEAN_WITHIN
+from evoens.estimators.fronts import LEAN_WITHIN, leanest
 from evoens.objectives.conditions import Condition, parse_conditions
 from evoens.report.intervals import Score
 from evoens.report.measures import own_names
@@ -71,8 +71,8 @@ def shortlist(model: Any) -> dict[int, str]:
     for role in ("small", "smaller"):
         small = allowed[allowed["n_parameters"] <= sizes[last] / _SMALLER]
         if len(small):  # the most accurate, or a smaller one that is all but as good
-            near = small["error"] <= small["error"].min() + LEAN_WITHIN * abs(small["error"].min())
-            roles[last := int(small["n_parameters"][near].idxmin())] = role
+            at = leanest(small["error"], small["n_parameters"], small["error"].min())
+            roles[last := int(small.index[at])] = role
     return roles
 
 

@@ -5,15 +5,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from evoens.ensemble.ensemble import Ensemble, mean_outputs
-from evoens.estimators.validation import as_context, as_table, as_target, as_weights
+from evoens.estimators.validation import as_context, as_groups, as_table, as_target, as_weights
 from evoens.objectives import builtin
 from evoens.objectives.candidate import Candidate, ScoredRows
 from evoens.objectives.objective import Objective
-from evoens.report.intervals import CONFIDENCE, Means, Score, percentiles
+from evoens.report.intervals import CONFIDENCE, Means, Score, bootstrap_rows, percentiles
 from evoens.report.measures import candidate_of, metric_name, run_measures, scored_rows, value_of
 from evoens.report.points import lean_point
 from evoens.report.rows import MAX_ROWS, class_codes, sample_positions
@@ -40,27 +41,32 @@ def evaluate(
     y_train: Any,
     sample_weight: Any = None,
     context: Any = None,
+    groups: Any = None,
 ) -> dict[str, Any]:
     """Held-out scores as plain JSON: `points[str(id)][name]` and `baseline[name]`.
 
     Each is a `value` between `low` and `high`. `metrics` names them: the run's metric, its
     objectives and constraints, which may read `context`, and the task's usual scores. `unscored`
-    says why any is missing. The baseline is the best constant for `y_train`.
+    says why any is missing. The baseline is the best constant for `y_train`. With `groups`, the
+    intervals allow for a group's rows being alike.
     """
     check_is_fitted(model)
     classify, target, X = is_classifier(model), model._target, as_table(X_test)
     y, weights = as_target(y_test, len(X), classify), as_weights(sample_weight, len(X))
     context = as_context(context, len(X))
+    groups = np.arange(len(X)) if groups is None else as_groups(groups, len(X))
     first = [id for id in (model.pick_, lean_point(model)) if id is not None]
     ids = dict.fromkeys([*first, *model.tradeoffs_.index, *model.front_.index])
     ensembles = {str(id): model._point(id) for id in ids}
     used = sample_positions(weights, _quick_rows([*ensembles.values()]))
     X, y, weights = X.take(used, axis=0), y[used], weights[used]
+    groups = pd.factorize(groups[used])[0]
 
     constant, trivial = _constant(model, as_target(y_train, len(y_train), classify))
     outputs = _outputs(model, ensembles, X)
     outputs[_BASELINE] = np.tile(constant, len(y)), np.zeros((len(constant), len(y)), np.float32)
-    codes, means = class_codes(model, y) if classify else np.zeros(len(y), int), Means(weights)
+    codes = class_codes(model, y) if classify else np.zeros(len(y), int)
+    means = Means(weights, groups)
     values = {
         key: _of_classes(means, target, codes, *own)
         if classify
@@ -87,7 +93,8 @@ def evaluate(
                 for name, each in measures.items()
                 if name not in values[_BASELINE] or not _is_built_in(each)
             }
-            for key, own in _resampled(pending, candidates, rows).items():
+            groups = pd.factorize(groups[known])[0]
+            for key, own in _resampled(pending, candidates, rows, groups).items():
                 values[key] |= own
 
     usual = ["log_loss", "accuracy"] if classify else ["rmse", "mae", "r2"]
@@ -183,7 +190,10 @@ def _is_built_in(objective: Objective) -> bool:
 
 
 def _resampled(
-    measures: Mapping[str, Objective], candidates: Mapping[str, Candidate], rows: ScoredRows
+    measures: Mapping[str, Objective],
+    candidates: Mapping[str, Candidate],
+    rows: ScoredRows,
+    groups: np.ndarray,
 ) -> Resampled:
     """The first point and the baseline get many samples. Others get few, while the work allows."""
     n, rng = len(rows.y_true), np.random.default_rng(0)
@@ -199,8 +209,8 @@ def _resampled(
         key: {name: [value_of(each, candidate)] for name, each in measures.items()}
         for key, candidate in candidates.items()
     }
-    for count in range(many if measures else 0):
-        sample = rows.subset(drawn := rng.integers(n, size=n))
+    for count in range(many if measures and groups.any() else 0):
+        sample = rows.subset(drawn := bootstrap_rows(groups, rng))
         for key in leading + others * (count < _FEW_RESAMPLES):
             candidate = candidates[key].on(drawn, sample)
             for name, each in measures.items():
@@ -209,7 +219,7 @@ def _resampled(
 
 
 def _interval(name: str, values: np.ndarray, means: Means) -> Score:
-    is_rate = name in _RATES and 0 <= values[0] <= 1 + 1e-9
+    is_rate = means.of_single_rows and name in _RATES and 0 <= values[0] <= 1 + 1e-9
     return means.wilson(values[0]) if is_rate else percentiles(values)
 
 

@@ -11,14 +11,21 @@ Score = dict[str, float | None]  # value, low and high; None where it is undefin
 
 
 class Means:
-    """One set of bootstrap samples for all points. Many rows are drawn in random batches."""
+    """One set of bootstrap samples for all points.
 
-    def __init__(self, weights: np.ndarray) -> None:
-        n, rng = min(len(weights), _MOST_BATCHES), np.random.default_rng(0)
+    A sample draws whole `groups`, which are codes from 0 up. Many are drawn in random batches.
+    """
+
+    def __init__(self, weights: np.ndarray, groups: np.ndarray) -> None:
+        n_groups = int(groups.max()) + 1
+        self.of_single_rows = n_groups == len(groups)
+        n, rng = min(n_groups, _MOST_BATCHES), np.random.default_rng(0)
         counts = [np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(_N_RESAMPLES)]
-        self._shares, self._batch = weights / weights.sum(), rng.permutation(len(weights)) % n
+        self._shares = weights / weights.sum()
+        self._batch = rng.permutation(n_groups)[groups] % n
         self._counts = np.array([np.ones(n), *counts])
         self._counts /= (self._counts @ np.bincount(self._batch, self._shares))[:, None]
+        self._counts = self._counts[: 1 if n == 1 else None]  # one group shows no spread
 
     def of(self, values: np.ndarray) -> np.ndarray:
         return self._counts @ np.bincount(self._batch, self._shares * values)
@@ -30,6 +37,13 @@ class Means:
         centre, reach = rate + pull / 2, (pull * rate * (1 - rate) + pull**2 / 4) ** 0.5
         low, high = (centre - reach) / (1 + pull), (centre + reach) / (1 + pull)
         return {"value": rate, "low": min(max(low, 0.0), rate), "high": max(min(high, 1.0), rate)}
+
+
+def bootstrap_rows(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The rows of a sample of whole groups."""
+    count = groups.max() + 1
+    times = np.bincount(rng.integers(count, size=count), minlength=count)
+    return np.repeat(np.arange(len(groups)), times[groups])
 
 
 def percentiles(values: np.ndarray) -> Score:

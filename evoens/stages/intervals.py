@@ -38,7 +38,7 @@ class Bounding(Stage):
         y, weight, pick = pool.truth.y[rows], pool.truth.weight[rows], next(iter(blends.values()))
         # What a student lacks in scored rows, it borrows from the current ensemble.
         reference = pool.blend(state.population, np.array(state.weights), self.run.combiner)
-        reference = reference if pick.members[0].folds else pick
+        reference = reference if pick.student_folds else pick
         usual = target.means(pool.outputs(reference))[0, rows]
         networks, factor = self._networks(reference, rows, usual, y - usual)
         encoder, spreads = pool.folds.data.encoder, {}
@@ -46,7 +46,7 @@ class Bounding(Stage):
         for id, blend in blends.items():
             shipped, predictions = pool.shipped(blend), target.means(pool.outputs(blend))[0, rows]
             misses, tested = y - predictions, np.ones(len(rows), bool)
-            if folds := blend.members[0].folds:
+            if folds := blend.student_folds:
                 tested = pool.tested_by(folds)[rows]
                 if tested.sum() < _ROWS_TO_STAND_ALONE:
                     ratio = np.abs(misses[tested]).sum() / (np.abs(y - usual)[tested].sum() + 1e-12)

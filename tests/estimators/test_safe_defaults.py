@@ -330,7 +330,7 @@ def test_pruning_on_the_training_rows_keeps_a_good_model(method):
 
 def test_the_picks_own_weights_give_the_pick():
     X, y = villages(4000, 3)
-    model = classifier(population_size=6).fit(X, y)
+    model = classifier(population_size=6, n_generations=2).fit(X, y)
     weights = model.members_of()["weight"].reindex(model.population_.index, fill_value=0)
     assert model.ensemble_.corrections
     assert model.with_weights(weights).predict_proba(X) == approx(model.predict_proba(X), abs=1e-4)

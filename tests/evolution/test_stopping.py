@@ -10,6 +10,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.metrics import fbeta_score, make_scorer
 
 from evoens import BaggingClassifier, load
 from evoens.evolution.budget import Clock
@@ -171,3 +172,12 @@ def test_memory_levels_off_over_500_generations():
     settings = dict(members="mlp", population_size=2, cv=None, mutations=[shrink], crossovers=[])
     classifier(n_generations=500, callback=count, **settings).fit(X, Y)
     assert alive[1] <= alive[0] + 20  # the archive may still fill up
+
+
+def test_warm_start_refuses_a_scorer_with_other_arguments():
+    model = classifier(n_generations=0, metric=make_scorer(fbeta_score, beta=2)).fit(
+        X, 1 * (Y == "yes")
+    )
+    model.set_params(warm_start=True, n_generations=1, metric=make_scorer(fbeta_score, beta=0.5))
+    with pytest.raises(ValueError, match=r"arguments was .*beta, 2.*now .*beta, 0\.5"):
+        model.fit(X, 1 * (Y == "yes"))

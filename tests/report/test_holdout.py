@@ -186,3 +186,20 @@ def test_a_regression_leads_with_its_own_metric(settings, name, oracle, constant
     )
     trivial = oracle(y_test, np.full(100, constant(y)))
     assert result["baseline"][name]["value"] == pytest.approx(trivial, 1e-3)
+
+
+def test_repeating_each_row_within_its_group_narrows_no_interval():
+    model = EvoEnsembleClassifier(metric="f1", **QUICK).fit(X, Y)
+    again = np.repeat(np.arange(len(Y_TEST)), 9)
+
+    def widths(rows, **more):
+        scores = evaluate(model, X_TEST.iloc[rows], np.asarray(Y_TEST)[rows], Y, **more)["points"][str(model.pick_)]
+        return np.array(
+            [scores[n]["high"] - scores[n]["low"] for n in ("f1", "log_loss", "accuracy")]
+        )
+
+    plain = widths(slice(None))
+    assert widths(again, groups=again) == pytest.approx(plain, rel=0.15)
+    assert widths(again) == pytest.approx(plain / 3, rel=0.25)
+    alone = evaluate(model, X_TEST, Y_TEST, Y, groups=0 * Y_TEST)["points"][str(model.pick_)]
+    assert {each["low"] for each in alone.values()} == {None}

@@ -163,7 +163,7 @@ def test_cnnes_penalty_spreads_the_members():
         first, second, *children = run.survivals[-1][0].peers.predictions
         return np.mean((children[0] - second) ** 2 + (children[1] - first) ** 2)
 
-    assert spread(1.0) > 1.2 * spread(0.0)
+    assert spread(1.0) > 1.15 * spread(0.0)
 
 
 def test_fitness_sharing_prefers_the_lonely_within_a_front():

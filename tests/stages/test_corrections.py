@@ -176,11 +176,11 @@ def test_the_operator_plot_counts_the_corrections_that_were_kept():
 
 def test_a_corrected_run_resumes_exactly_from_a_file_on_any_number_of_threads(tmp_path):
     X, y = villages(4000, 3)
-    classifier(n_generations=1).fit(X, y).save(tmp_path / "model")
+    classifier(n_generations=2).fit(X, y).save(tmp_path / "model")
     resumed = load(tmp_path / "model")
     assert resumed.ensemble_.corrections
-    resumed.set_params(warm_start=True, n_generations=2, n_jobs=2).fit(X, y)
-    assert_same_run(resumed, corrected(3), X)
+    resumed.set_params(warm_start=True, n_generations=3, n_jobs=2).fit(X, y)
+    assert_same_run(resumed, classifier(n_generations=3).fit(X, y), X)
 
 
 class Plain(RandomSearch):

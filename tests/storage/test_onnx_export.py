@@ -145,7 +145,7 @@ def test_a_missing_extra_is_named(monkeypatch, tmp_path):
 def test_corrections_export(n_classes, tmp_path):
     kind = EvoEnsembleClassifier if n_classes else EvoEnsembleRegressor
     X, y = villages(4000, n_classes)
-    model = kind(**QUICK).fit(X, y)
+    model = kind(**QUICK | {"n_generations": 2}).fit(X, y)
     assert model.ensemble_.corrections
     export_onnx(model, path := tmp_path / "model.onnx")
     onnx.checker.check_model(path, full_check=True)

@@ -105,7 +105,7 @@ class Correcting(Stage):
         plain = [
             each
             for each in plain
-            if not (each.corrections or each.members[0].folds) and each.n_twins == 1
+            if not (each.corrections or each.student_folds) and each.n_twins == 1
         ]
         rng = step.state.rng(_OFFERING)
         pairs = [(plain[rng.integers(len(plain))], (each,)) for each in kept if plain]

@@ -1,7 +1,7 @@
 """What each part of the search is worth along the front: variants that get the same time.
 
-Random search has the same first population, teacher, inputs and corrections, and lacks only
-parents. "along" is the geometric mean of the test losses at 100 to 100,000 parameters. Ratios are
+Random search has the same first population, teacher, thinning, inputs and corrections, and lacks
+only parents. "along" is the geometric mean of the test losses at 100 to 100,000 parameters. Ratios are
 over NSGA-II's, which always runs.
 """
 
@@ -39,6 +39,7 @@ def without(*names):
 GROUPS = {
     "control": {name: {"algorithm": name} for name in ("random", "moead")},
     "operators": {f"no_{name}": without(name) for name in (*STRUCTURAL, *CROSSOVERS[:2])}
+    | {"no_regrowth": without("add_connection", "add_unit", "exchange_topology")}
     | {"no_inheritance": {"inherit": False}},
     "inputs": {"random_inputs": {}, "no_inputs": without(*ON_INPUTS, "exchange_inputs")},
     "parts": {

@@ -2,7 +2,8 @@
 
 Each seed is another split and another search. The sensitive column is context only. fairlearn runs
 over LightGBM with a tight and a loose bound, and its accuracy is interpolated at evoens's test gap.
-Outside the range of its gaps there is no comparison. Its model predicts at random.
+Outside the range of its gaps there is no comparison. Its model predicts at random. evoens runs with
+its defaults, and again with fairlearn's time as its limit.
 """
 
 import numpy as np
@@ -63,21 +64,27 @@ def measure(name, kind, seed, options):
     def scores(predicted):
         return value_of(parts.y_test, predicted, groups), np.mean(predicted == parts.y_test)
 
-    own = {"objectives": ("error", "correlation", false_alarms)} if kind == "own" else {}
-    model = evolved(True, constraints=constraint, random_state=seed, **own)
-    seconds = timed(model.fit, parts.X, parts.y, context=context)[1]
-    value, accuracy = (np.nan,) * 2 if model.pick_ is None else scores(model.predict(parts.X_test))
-    row = {"table": name, "constraint": constraint, "seed": seed, "value": value}
-    row |= {"holds": parse_conditions(constraint)[0].holds(value), "accuracy": accuracy}
-    row["seconds"] = seconds
+    def evolved_row(prefix, time_limit=None):
+        own = {"objectives": ("error", "correlation", false_alarms)} if kind == "own" else {}
+        model = evolved(True, constraints=constraint, random_state=seed, time_limit=time_limit, **own)
+        seconds = timed(model.fit, parts.X, parts.y, context=context)[1]
+        value, accuracy = (np.nan,) * 2 if model.pick_ is None else scores(model.predict(parts.X_test))
+        row = {"value": value, "holds": parse_conditions(constraint)[0].holds(value)}
+        row |= {"accuracy": accuracy, "seconds": seconds}
+        if runs:
+            row["lead at equal gap"] = accuracy - np.interp(value, gaps, accuracies, np.nan, np.nan)
+            row["time over fairlearn"] = seconds / usual_seconds
+        return {prefix + name: each for name, each in row.items()}
+
+    row, runs = {"table": name, "constraint": constraint, "seed": seed}, []
     if moment and seed < options.fairlearn_seeds and all(map(installed, ["fairlearn", "lightgbm"])):
         runs = [timed(with_fairlearn, parts, context, moment, each) for each in options.bounds]
         gaps, accuracies = np.transpose(sorted(scores(predicted) for predicted, _ in runs))
         for end, at in [("tight", 0), ("loose", -1)]:
             row |= {f"fairlearn {end} gap": gaps[at], f"fairlearn {end} accuracy": accuracies[at]}
-        row["lead at equal gap"] = accuracy - np.interp(value, gaps, accuracies, np.nan, np.nan)
-        row["time over fairlearn"] = seconds / np.mean([took for _, took in runs])
-    return row
+        usual_seconds = np.mean([took for _, took in runs])
+        row |= evolved_row("in its time: ", usual_seconds)
+    return row | evolved_row("")
 
 
 def main():

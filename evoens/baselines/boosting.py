@@ -41,7 +41,8 @@ class Boosting(CombinedEnsemble, TableClassifier):
     random_state: Any = 0
 
     def _grow(self, data: Dataset, rng: np.random.Generator) -> None:
-        template, rows = to_estimator(self.estimator, self.classes_), np.arange(len(data.y))
+        template = to_estimator(self.estimator, self.classes_)
+        rows = np.arange(len(data.y))
         members, votes, state = [], [], self._first_state(data)
         for lesson in islice(self._lessons(data, rng), self.n_members):
             chances = data.weight * self._emphasis(state)

@@ -51,7 +51,8 @@ class RebalancedClassifier(Baseline, TableClassifier):
     def _learn(self, data: Dataset, rng: np.random.Generator) -> None:
         if self.costs is not None and self.method != "cost":
             raise ValueError(f"costs apply to method='cost', not to {self.method!r}.")
-        template, sizes = to_estimator(self.estimator, self.classes_), np.bincount(data.y)
+        template = to_estimator(self.estimator, self.classes_)
+        sizes = np.bincount(data.y)
         if self.method == "cost":
             weight = data.weight * self._class_costs(data)[data.y]
             data = replace(data, weight=weight / weight.mean())

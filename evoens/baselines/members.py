@@ -76,7 +76,8 @@ class CombinedEnsemble(Baseline):
     def _fitted_rule(self, combiner: Combiner, data: Dataset) -> Rule:
         outputs = list(self._member_outputs(data.X))
         truth = Truth(data.y, data.weight / data.weight.sum(), data.target)
-        scales, shares = [truth.best_scale(each) for each in outputs], equal_weights(len(outputs))
+        scales = [truth.best_scale(each) for each in outputs]
+        shares = equal_weights(len(outputs))
         if combiner.weighted:
             shares = greedy_weights(outputs, truth, scales)
         return combiner.fit(Evidence(outputs, np.array(scales), shares, truth, data.X))

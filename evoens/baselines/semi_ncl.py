@@ -131,7 +131,8 @@ class Quadratic:
     def of(cls, members: Sequence[Network], data: Dataset, reach: np.ndarray, alpha: float) -> Self:
         n_members, size = len(members), len(members[0].layers[2])
         bases = [_with_output(member, np.eye(size)) for member in members]
-        own, joint = np.zeros((n_members, size, size)), np.zeros((n_members * size,) * 2)
+        own = np.zeros((n_members, size, size))
+        joint = np.zeros((n_members * size,) * 2)
         pull = np.zeros((n_members, size, data.goals.shape[1]))
         for start in range(0, len(data.X), ROWS_PER_CHUNK):
             rows = np.arange(start, min(start + ROWS_PER_CHUNK, len(data.X)), dtype=np.int32)

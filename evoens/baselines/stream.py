@@ -209,7 +209,9 @@ class OnlineEnsemble(_StreamState):
         target = self._target if self._classify else SquaredError.fit(y, weight)
         if isinstance(target, SquaredError) and not np.ptp(y):  # no spread to scale by, so far
             target = replace(target, scale=abs(target.mean) or 1.0)
-        typed, n_rows, rng = TypedTable.of(table, column_names(table)), len(y), self._rng(0)
+        typed = TypedTable.of(table, column_names(table))
+        n_rows = len(y)
+        rng = self._rng(0)
         # The first few rows say little of which columns will be of use.
         early = n_rows < self.warm_up
         encoder = fit_encoder(typed, LEAST_ROWS, False, []) if early else self._fit_encoder(typed)
@@ -224,7 +226,8 @@ class OnlineEnsemble(_StreamState):
         self.members_ = tuple(Learner.new(network, rng) for network in networks)
         self.rule_ = WeightedSum(equal_weights(self.n_members))
         self._kept = [(table, y, weight)] if n_rows < self.warm_up else None
-        self._next_restart, self._weight_unit = min(4 * n_rows, self.warm_up), float(weight.mean())
+        self._next_restart = min(4 * n_rows, self.warm_up)
+        self._weight_unit = float(weight.mean())
         self._waiting, self._n_waiting, self._n_steps, self._n_rows = [], 0, 0, n_rows
         self._unencoded, self._n_unencoded = [], 0
         n_replays = np.clip(REPLAY_ROWS // n_rows, 1, MAX_REPLAYS)

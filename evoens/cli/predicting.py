@@ -146,10 +146,8 @@ def _reasons(model: Any, rows: pd.DataFrame, predictions: np.ndarray, count: int
     strongest = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :count]
     for rank, places in enumerate(strongest.T, 1):
         own = effects[np.arange(len(rows)), places]
-        columns[f"reason_{rank}"], columns[f"effect_{rank}"] = (
-            np.where(own != 0, names[places], ""),
-            own,
-        )
+        columns[f"reason_{rank}"] = np.where(own != 0, names[places], "")
+        columns[f"effect_{rank}"] = own
     return columns
 
 

@@ -23,7 +23,8 @@ def show_run(path: Path) -> None:
         raise ValueError(f"{path} holds a single model, with no fronts to show.")
     if (path / SETTINGS).exists():
         record, holdout = folder.read_record(), folder.read_holdout()
-        settings, no_scores = stored_settings(folder, record), why_no_scores(folder, record)
+        settings = stored_settings(folder, record)
+        no_scores = why_no_scores(folder, record)
         state = "finished" if record.finished else "not finished"
         say(f"Table {settings.data}, {record.n_rows:,} rows; seed {settings.seed}; {state}.")
     print_result(model, holdout, no_scores)

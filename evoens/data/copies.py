@@ -200,7 +200,8 @@ class _Rows:
         n_unequal = np.median((self.points[:, probes] != self.points[:, nearest]).sum(axis=0))
         apart &= bool(n_unequal >= min(3, len(self.points)))
         apart &= len(linked) < _NEIGHBOURS / 2 * len(np.unique(leader[linked]))
-        within, beside = self._unlike(linked, leader[linked]), self._unlike(probes, nearest)
+        within = self._unlike(linked, leader[linked])
+        beside = self._unlike(probes, nearest)
         return within < beside * (0.75 if apart else 0.1)
 
     def _unlike(self, first: np.ndarray, second: np.ndarray) -> float:

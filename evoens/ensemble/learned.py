@@ -69,7 +69,8 @@ def region_boost(evidence: Evidence) -> Regions:
     """Weighs a member by its odds of being right, or by 1 / squared error, on nearby rows."""
     rows = _some_rows(len(evidence.X))
     X, truth = evidence.X[rows], evidence.truth.subset(rows)
-    count, rng = int(np.clip(len(X) // LEAST_ROWS, 1, MAX_REGIONS)), np.random.default_rng(0)
+    count = int(np.clip(len(X) // LEAST_ROWS, 1, MAX_REGIONS))
+    rng = np.random.default_rng(0)
     sample = X[_some_rows(len(X), 8 * MAX_REGIONS)]
     anchors = np.unique(pooled_centres(sample, np.ones(1), count, LEAST_ROWS, rng), axis=0)
     n_near = min(max(MIN_NEIGHBOURS, 4 * len(X) // MAX_REGIONS), len(X))

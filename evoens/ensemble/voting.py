@@ -62,7 +62,8 @@ class WinnerTakesAll(Rule):
                 odds = np.exp(np.maximum(logits - logits.max(axis=0), -60))
                 odds[target.decisions(logits), np.arange(odds.shape[1])] = 0
                 sureness = -np.log(odds.sum(axis=0))
-            answer, best = np.where(sureness > best, logits, answer), np.maximum(sureness, best)
+            answer = np.where(sureness > best, logits, answer)
+            best = np.maximum(sureness, best)
         return answer * np.float32(self.final_scale)
 
 

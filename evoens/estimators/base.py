@@ -109,7 +109,8 @@ class TableEstimator(BaseEstimator):
         """Fit the encoder and the target on the rows that have weight, and encode those."""
         if not weights.all():
             table, y, weights = table[weights > 0], y[weights > 0], weights[weights > 0]
-        target, typed = self._fit_target(y, weights), TypedTable.of(table, column_names(table))
+        target = self._fit_target(y, weights)
+        typed = TypedTable.of(table, column_names(table))
         self._note_columns(table)
         return self._dataset(typed, y, weights, target, self._fit_encoder(typed))
 

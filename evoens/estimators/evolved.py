@@ -213,7 +213,8 @@ class EvoEnsemble(Explained):
         return state
 
     def _set_up(self, given: Given, monitor: Monitor) -> Evolution:
-        scheme, families = to_scheme(self.algorithm), to_families(self.members, self._classify)
+        scheme = to_scheme(self.algorithm)
+        families = to_families(self.members, self._classify)
         combiner = find_combiner(self.combiner, self._classify)
         earlier = getattr(self, "_state", None) if self.warm_start else None
         earlier = monitor.resume_from() or earlier
@@ -320,7 +321,8 @@ class EvoEnsemble(Explained):
         self.objectives_, self.ensemble_objectives_ = scorer.objectives, scorer.ensemble_objectives
         self.maximized_ = tuple(name for name, each in scorer.measured.items() if each.maximize)
         self.constraints_, self.metric_ = tuple(map(str, scorer.conditions)), scorer.metric
-        self.history_, self.trace_ = fronts.history_table(state), fronts.trace_table(state)
+        self.history_ = fronts.history_table(state)
+        self.trace_ = fronts.trace_table(state)
         self.population_ = fronts.networks_table(state.trace[-1], state)
         self.front_ = fronts.networks_table(state.front, state).drop(columns="on_front")
         pool, by_id = evolution.run.pool, {member.id: member for member in state.everyone}

@@ -73,10 +73,8 @@ class FittedFronts(TableEstimator):
 
     def inputs_of(self, id: int | None = None) -> list[str]:
         """What a point, or the pick, reads: columns, their parts, and formulas over them."""
-        ensemble, names = (
-            self.ensemble_ if id is None else self._point(id),
-            self._encoder.input_names,
-        )
+        ensemble = self.ensemble_ if id is None else self._point(id)
+        names = self._encoder.input_names
         return list(dict.fromkeys(names[column] for column in ensemble.columns if names))
 
     def members_of(self, id: int | None = None) -> pd.DataFrame:
@@ -165,7 +163,8 @@ class FittedFronts(TableEstimator):
         The model stores no folds. On such rows each is told by its twins, which err the most.
         """
         (encoded, parts), members = self._encoded_for_members(X), self._population
-        n_rows, y = len(encoded), self._target.encode(as_target(y, len(encoded), self._classify))
+        n_rows = len(encoded)
+        y = self._target.encode(as_target(y, len(encoded), self._classify))
         truth = Truth(y, np.full(n_rows, 1 / n_rows, np.float32), self._target)
         rows = np.arange(n_rows, dtype=np.int32)
         outputs = [np.stack([twin.outputs(encoded, rows) for twin in twins]) for twins in parts]

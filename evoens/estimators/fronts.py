@@ -32,10 +32,8 @@ def trace_table(state: State) -> pd.DataFrame:
 
 
 def networks_table(columns: dict[str, list[Any]], state: State) -> pd.DataFrame:
-    table, born = (
-        pd.DataFrame(columns).set_index("id"),
-        {m.id: m.generation for m in state.everyone},
-    )
+    table = pd.DataFrame(columns).set_index("id")
+    born = {m.id: m.generation for m in state.everyone}
     return table.assign(generation=table.index.map(born)).sort_values("error", kind="stable")
 
 

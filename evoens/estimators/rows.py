@@ -67,10 +67,8 @@ class TrainingRows:
         cells = digest(pd.DataFrame(typed.values, copy=False), names)
         weights = copies.merged(given.weights[kept], y, context)
         kept[kept] = own = weights > 0
-        context, leader = (
-            None if context is None else context[own],
-            np.cumsum(own)[copies.leader[own]] - 1,
-        )
+        context = None if context is None else context[own]
+        leader = np.cumsum(own)[copies.leader[own]] - 1
         return cls(
             given, kept, typed.rows(own), y[own], weights[own], context, leader, cells, former
         )

@@ -61,7 +61,8 @@ class Shapley:
         )
         # Only the steps that change something are evaluated.
         row, walk, step = np.nonzero(differs[:, origin[:, None], orders])
-        turn, values = orders.argsort(axis=1).astype(np.int32)[:, self._group], np.empty(len(row))
+        turn = orders.argsort(axis=1).astype(np.int32)[:, self._group]
+        values = np.empty(len(row))
         for at in np.array_split(np.arange(len(row)), len(row) * X.shape[1] // _CELLS_AT_ONCE + 1):
             if len(at):
                 mixed = np.where(

@@ -54,10 +54,8 @@ class Pool(OutOfFold):
 
     def recall(self, individual: Individual) -> Individual:
         """Work out again the outputs of one that an earlier fit trained."""
-        X, pairs = (
-            self.folds.data.X,
-            zip(individual.twins, self.folds_of(individual.folds), strict=True),
-        )
+        X = self.folds.data.X
+        pairs = zip(individual.twins, self.folds_of(individual.folds), strict=True)
         nothing = np.empty((len(self.no_bias), 0), np.float32)
         return self.add(
             individual, [t.outputs(X, f.test) if len(f.test) else nothing for t, f in pairs]

@@ -20,7 +20,8 @@ def background_rows(data: Dataset) -> np.ndarray:
     X = data.X[rng.permutation(len(data.X))[:_SAMPLE]]
     count = int(np.clip(len(X) // LEAST_ROWS, 1, N_ROWS))
     plain = np.setdiff1d(data.readable(), list(encoder.parents))
-    centres, rows = _group_means(X, plain, count, rng), np.zeros((count, X.shape[1]), np.float32)
+    centres = _group_means(X, plain, count, rng)
+    rows = np.zeros((count, X.shape[1]), np.float32)
     wordy = {block.vocabulary.column for block in encoder.blocks if isinstance(block, Texts)}
     stored = np.setdiff1d(np.arange(encoder.width), list(encoder.parents))
     for index in encoder.needed:

@@ -81,13 +81,15 @@ def _for_labels(
     block = _labels(index, counts, labels, deriving)
     if measures:
         values = first_numbers(labels, table.writing.decimal)
-        amounts, mode = np.zeros((len(labels), 1), np.float32), np.array([SCALED], np.uint8)
+        amounts = np.zeros((len(labels), 1), np.float32)
+        mode = np.array([SCALED], np.uint8)
         statistics = np.array(
             [statistics_of(values.repeat([counts[each] for each in labels]))]
         ).T.copy()
         write_numbers(amounts, 0, values[None].copy(), np.zeros(1, np.int64), mode, statistics)
         block = replace(block, amounts=amounts[:, 0])
-    known, code = Spellings(filter(None, counts)), {label: at for at, label in enumerate(labels)}
+    known = Spellings(filter(None, counts))
+    code = {label: at for at, label in enumerate(labels)}
     others = {text: code.get(known[text]) for text in table.spellings.get(index, ())}
     block = replace(block, aliases={text: at for text, at in others.items() if at is not None})
     blocks: list[Block] = [block] * (block.width > 0 and any(labels))

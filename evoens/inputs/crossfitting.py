@@ -170,7 +170,9 @@ def _solved(matrix: Any, weights: np.ndarray, goals: np.ndarray, ridge: _Ridge) 
     """Conjugate gradients on every column at once, each with its own row weights."""
     turned = matrix.T.tocsr()
     residual = turned @ (weights * goals)
-    solution, direction, size = 0 * residual, residual.copy(), np.square(residual).sum(axis=0)
+    solution = 0 * residual
+    direction = residual.copy()
+    size = np.square(residual).sum(axis=0)
     for _ in range(ridge.n_steps):
         image = turned @ (weights * (matrix @ direction)) + ridge.penalty * direction
         step = size / ((direction * image).sum(axis=0) + 1e-30)

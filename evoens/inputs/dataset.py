@@ -79,10 +79,8 @@ class Dataset:
 
     def bins(self, columns: np.ndarray) -> Bins:
         if new := [column for column in columns.tolist() if column not in self._binned]:
-            sample, count = (
-                self.X.take(sampled_rows(len(self.X)), axis=0).take(new, axis=1),
-                len(self.readable()),
-            )
+            sample = self.X.take(sampled_rows(len(self.X)), axis=0).take(new, axis=1)
+            count = len(self.readable())
             self._binned |= {
                 at: Binned.of(cells, count) for at, cells in zip(new, sample.T.copy(), strict=True)
             }

@@ -154,7 +154,8 @@ class Encoder:
     def transform(self, table: Any, position: Mapping[int, int] | None = None) -> np.ndarray:
         # One spare column keeps the matrix valid when nothing varies.
         X = np.zeros((len(table), max(self.width, 1)), np.float32)
-        step, rows = max(_CELLS_AT_ONCE // X.shape[1], 4096), getattr(table, "iloc", table)
+        step = max(_CELLS_AT_ONCE // X.shape[1], 4096)
+        rows = getattr(table, "iloc", table)
         for first in range(0, len(X), step):
             part = table if step >= len(X) else rows[first : first + step]
             self.write(X[first : first + step], self.cells(part, position))

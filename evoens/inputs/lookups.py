@@ -65,10 +65,8 @@ class Lookup(Block):
         return [f"{role} by {key}" for role in self.roles]
 
     def keeping(self, kept: np.ndarray, position: np.ndarray) -> Lookup:
-        columns, roles = (
-            tuple(position[list(self.columns)].tolist()),
-            tuple(compress(self.roles, kept)),
-        )
+        columns = tuple(position[list(self.columns)].tolist())
+        roles = tuple(compress(self.roles, kept))
         return replace(self, columns=columns, table=self.table.compress(kept, axis=1), roles=roles)
 
     def write(self, X: np.ndarray, start: int, cells: Cells | None) -> None:

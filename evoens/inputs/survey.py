@@ -56,12 +56,11 @@ class Bins:
     @classmethod
     def of(cls, columns: Sequence[Binned]) -> Bins:
         codes, own_edges, own_gaps, extremes = zip(*columns, strict=True)
-        counts, (edges, gaps) = (
-            np.array(list(map(len, own_edges))),
-            np.zeros((2, len(columns), MAX_BINS), np.float32),
-        )
+        counts = np.array(list(map(len, own_edges)))
+        edges, gaps = np.zeros((2, len(columns), MAX_BINS), np.float32)
         filled = np.arange(MAX_BINS) < counts[:, None]
-        edges[filled], gaps[filled] = np.concatenate(own_edges), np.concatenate(own_gaps)
+        edges[filled] = np.concatenate(own_edges)
+        gaps[filled] = np.concatenate(own_gaps)
         return cls(np.array(codes).T.copy(), edges, gaps, counts + 1, np.array(extremes).T)
 
 

@@ -58,10 +58,8 @@ class Resampling:
 
         with warnings.catch_warnings(action="ignore"):
             values = np.array([value(*part) for part in self._parts])
-        whole, shares = (
-            objective(candidate),
-            [len(rows) / len(self._rows.y_true) for rows, _ in self._parts],
-        )
+        whole = objective(candidate)
+        shares = [len(rows) / len(self._rows.y_true) for rows, _ in self._parts]
         if abs(np.median(values / shares) - whole) < abs(np.median(values) - whole) / 3:
             values = values / shares
         return values[: -len(self._folds)], values[-len(self._folds) :]

@@ -103,10 +103,8 @@ class Trial:
         if not 0 < len(in_use) <= _MOST_PRICED_COLUMNS:
             return None
         alone = [objective(self._made_up(columns=first[None])) for first in firsts]
-        own, prices = (
-            np.nan_to_num(alone) * (1 - 2 * objective.maximize),
-            np.zeros(len(self.rows.encoder.names)),
-        )
+        own = np.nan_to_num(alone) * (1 - 2 * objective.maximize)
+        prices = np.zeros(len(self.rows.encoder.names))
         own -= min(own.min(), 0)
         prices[in_use] = own / (own.mean() or 1)
         return prices

@@ -52,7 +52,8 @@ def exchange_topology(first: Model, second: Model, rng: np.random.Generator) -> 
     entry[-1] = taken.layers[0][-1]
     entry_mask = np.ones(entry.shape, bool)
     entry_mask[mine] = taken.masks[0][theirs]
-    layers, masks = [np.hstack([kept.layers[0], entry])], [np.hstack([kept.masks[0], entry_mask])]
+    layers = [np.hstack([kept.layers[0], entry])]
+    masks = [np.hstack([kept.masks[0], entry_mask])]
     for index in range(1, len(first.layers) - 1):
         layers.append(_side_by_side(kept.layers[index], taken.layers[index]))
         masks.append(~_side_by_side(~kept.masks[index], ~taken.masks[index]))

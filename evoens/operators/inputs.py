@@ -44,7 +44,8 @@ class InputOperators:
         return network.with_genes(constructed=own[:weakest] + own[weakest + 1 :])
 
     def change_input(self, network: Model, rng: np.random.Generator) -> Model | None:
-        new, fewer = self._some_new(network.genes, rng)[:1], self.delete_input(network, rng)
+        new = self._some_new(network.genes, rng)[:1]
+        fewer = self.delete_input(network, rng)
         return (
             fewer.with_genes(constructed=tuple(sorted((*fewer.genes.constructed, *new))))
             if new and fewer

@@ -53,7 +53,8 @@ def prune(
         inputs = ensemble[:-1].transform(X) if steps else X
         return Pipeline([*steps, (name, prune(last, inputs, y, method, **options))])
     if hasattr(ensemble, "member_predictions") and hasattr(ensemble, "with_weights"):
-        targets, held_out = _targets(ensemble, y), getattr(ensemble, "held_out_predictions", None)
+        targets = _targets(ensemble, y)
+        held_out = getattr(ensemble, "held_out_predictions", None)
         predictions = held_out(X, y) if held_out else ensemble.member_predictions(X)
         weights = pruning_weights(predictions, targets, method, **options)
         return ensemble.with_weights(weights)

@@ -17,7 +17,9 @@ class Sites:
     """Stand-ins for factors P(t + e > 0), e ~ N(0, noise): probits at noise 1, cuts at 0."""
 
     def __init__(self, n_sites: int, noise: float) -> None:
-        self.precision, self.shift, self.noise = np.zeros(n_sites), np.zeros(n_sites), noise
+        self.precision = np.zeros(n_sites)
+        self.shift = np.zeros(n_sites)
+        self.noise = noise
 
     def match(
         self,

@@ -92,7 +92,8 @@ def plot_effect(
     grid.isetitem(place, values.repeat(len(rows)).array)
     given = grid if isinstance(table, pd.DataFrame) else grid.to_numpy()
     predicted, unit = _predicted(model, given, label, len(values))
-    means, (low, high) = predicted.mean(axis=1), np.quantile(predicted, [0.1, 0.9], axis=1)
+    means = predicted.mean(axis=1)
+    low, high = np.quantile(predicted, [0.1, 0.9], axis=1)
     if ordered:
         (curve,) = ax.plot(values, means, c=BLUE)
         band: Any = ax.fill_between(values, low, high, color=BLUE, alpha=0.15, lw=0)

@@ -35,7 +35,8 @@ class MOEAD(Scheme):
     n_neighbours: int = 20  # but at most half of the population
 
     def propose(self, generation: Generation) -> Sequence[Child]:
-        neighbours, holders = self._subproblems(generation)[1], self._holders(generation)
+        neighbours = self._subproblems(generation)[1]
+        holders = self._holders(generation)
         children = []
         for place in generation.rng.permutation(generation.size)[: generation.n_children]:
             if (favourite := generation.favourite()) is not None:

@@ -49,11 +49,9 @@ class Blending(Stage):
         offer: Callable[[np.ndarray], Point],
     ) -> Iterator[np.ndarray]:
         state, pool, shelf = step.state, self.run.pool, step.shelf
-        scorer, places, earlier = (
-            shelf.scorer,
-            np.arange(len(members)),
-            state.undecided or state.points,
-        )
+        scorer = shelf.scorer
+        places = np.arange(len(members))
+        earlier = state.undecided or state.points
         known = {each.id for point in earlier for each in point.blend.members}
         for place, member in enumerate(members):
             if (

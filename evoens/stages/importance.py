@@ -55,7 +55,8 @@ class Ranking(Stage):
             if fold in pool.folds_of(each.folds)
         ]
         X = fold.data.X[pool.scored[places]]
-        outputs, truth = self._shuffled(everyone, fold, X, columns), pool.truth.subset(places)
+        outputs = self._shuffled(everyone, fold, X, columns)
+        truth = pool.truth.subset(places)
         known: dict[Any, np.ndarray] = {}
         for id, blend in blends.items():
             if not set(parts[id]) <= set(everyone):

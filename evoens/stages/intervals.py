@@ -44,7 +44,8 @@ class Bounding(Stage):
         encoder, spreads = pool.folds.data.encoder, {}
         needed = {at for each in networks for at in encoder.table_columns(each.columns)}
         for id, blend in blends.items():
-            shipped, predictions = pool.shipped(blend), target.means(pool.outputs(blend))[0, rows]
+            shipped = pool.shipped(blend)
+            predictions = target.means(pool.outputs(blend))[0, rows]
             misses, tested = y - predictions, np.ones(len(rows), bool)
             if folds := blend.student_folds:
                 tested = pool.tested_by(folds)[rows]
@@ -71,7 +72,8 @@ class Bounding(Stage):
             return (), np.ones(len(rows))
         knots, scales = _scales(predictions, misses)
         logs = np.log(np.abs(misses) / np.interp(predictions, knots, scales) + 0.15)
-        goals, learnt = np.zeros(len(data.X), np.float32), np.zeros(len(rows), np.float32)
+        goals = np.zeros(len(data.X), np.float32)
+        learnt = np.zeros(len(rows), np.float32)
         goals[at] = logs = logs - logs.mean()
         unread = np.setdiff1d(data.source, data.encoder.table_columns(pool.shipped(blend).columns))
         epochs = 0.35 * standard_epochs(len(rows) // 2)
@@ -107,7 +109,8 @@ class Bounding(Stage):
 def _scales(predictions: np.ndarray, misses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Knots, and the mean size of the misses around each."""
     count = int(np.clip(len(misses) // _ROWS_PER_BIN, 1, _MOST_BINS))
-    bins, sizes = np.array_split(np.argsort(predictions, kind="stable"), count), np.abs(misses)
+    bins = np.array_split(np.argsort(predictions, kind="stable"), count)
+    sizes = np.abs(misses)
     knots, firsts = np.unique(
         np.array([predictions[each].mean() for each in bins], np.float32), return_index=True
     )

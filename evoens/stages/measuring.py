@@ -34,17 +34,13 @@ class Measuring(Stage):
         outside = scorer.score(pool.candidates(others, beside=step.shelf.population))
         scores = recorded_scores(state, scorer).joined(outside)
 
-        F, older = (
-            scorer.minimised(scores, scorer.fixed or ("error",)),
-            np.array([each in earlier for each in members]),
-        )
+        F = scorer.minimised(scores, scorer.fixed or ("error",))
+        older = np.array([each in earlier for each in members])
         kept = elite(np.nan_to_num(F), scores.violation, older, max(MAX_FRONT, state.size))
         shown = np.union1d(np.arange(len(population)), kept)
         shown = shown[scorer.first_front(scores.take(shown))]
-        weights, front = (
-            np.pad(state.weights, (0, len(others)))[shown],
-            [members[at] for at in shown],
-        )
+        weights = np.pad(state.weights, (0, len(others)))[shown]
+        front = [members[at] for at in shown]
         columns = population_columns(front, scores.take(shown), weights, scorer)
         bounds = state.bounds or _bounds(scores.take(scores.defined), scorer)
         step.state = replace(

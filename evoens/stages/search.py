@@ -25,7 +25,8 @@ class Search(Stage):
         rng = state.rng(_PROPOSING, number)
         if not state.population:
             return scheme.start(self.run.breeder, state.size, rng)
-        scores, weights = recorded_scores(state, self.run.scorer), np.array(state.weights)
+        scores = recorded_scores(state, self.run.scorer)
+        weights = np.array(state.weights)
         return scheme.propose(self._view(state, number, state.population, scores, weights, rng))
 
     def absorb(self, step: Step, batch: Batch) -> None:
@@ -33,8 +34,10 @@ class Search(Stage):
         if not (everyone := [*state.population, *batch.trained]):
             raise ValueError("Every network diverged. Check the genes that your plug-ins set.")
         scores = self._score(everyone)
-        members, scores = list(compress(everyone, scores.defined)), scores.take(scores.defined)
-        weights, rng = guard.weights(members, scores, scorer, pool), state.rng(_SURVIVING)
+        members = list(compress(everyone, scores.defined))
+        scores = scores.take(scores.defined)
+        weights = guard.weights(members, scores, scorer, pool)
+        rng = state.rng(_SURVIVING)
         chosen = self._survivors(self._view(state, state.generation, members, scores, weights, rng))
 
         population = tuple(members[position] for position in chosen)

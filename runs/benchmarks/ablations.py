@@ -1,8 +1,8 @@
 """What each part of the search is worth along the front: variants that get the same time.
 
 Random search has the same first population, teacher, thinning, inputs and corrections, and lacks
-only parents. "along" is the geometric mean of the test losses at 100 to 100,000 parameters. Ratios are
-over NSGA-II's, which always runs.
+only parents. "along" is the geometric mean of the test losses at 100 to 100,000 parameters. Ratios
+are over NSGA-II's, which always runs.
 """
 
 from contextlib import nullcontext

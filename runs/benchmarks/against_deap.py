@@ -86,10 +86,8 @@ def with_deap(parts, n_units, mapper):
         population += mapper(train, children)
         outputs = np.array([forward(network, X)[2] for network in population])
         for network, own in zip(population, outputs, strict=True):
-            error, spread = (
-                ((own - train.args[1]) ** 2).mean(),
-                ((own - outputs.mean(0)) ** 2).mean(),
-            )
+            error = ((own - train.args[1]) ** 2).mean()
+            spread = ((own - outputs.mean(0)) ** 2).mean()
             network.fitness.values = error, -spread, sum((a**2).sum() for a in network)
         population = tools.selNSGA2(population, SIZE)
         children = [
@@ -114,10 +112,8 @@ class SameNetworks(NSGA2):
 
 def measure(name, mappers):
     X, y, _ = load_table(name)
-    parts, n_units = (
-        split(pd.get_dummies(X, dtype=float)[:6000], y[:6000], False),
-        UNITS.get(name, 32),
-    )
+    parts = split(pd.get_dummies(X, dtype=float)[:6000], y[:6000], False)
+    n_units = UNITS.get(name, 32)
     settings = dict(
         population_size=SIZE, n_generations=sized(GENERATIONS, 1), cv=None, combiner="mean"
     )

@@ -3,10 +3,12 @@
 Flights of January to September train and the rest test. An alert costs 100, a caught delay of over
 30 minutes earns half the distance, and a fifth of the flights may be alerted. The hand-written rule
 alerts the top fifth of a plain fit's probability times distance. It takes that fifth from the test
-rows, as a batch job can, or its cut from the training rows, as the evolved rule must.
+rows, as a batch job can, or its cut from the training rows, as the evolved rule must. An evolved
+rule can rank a batch too, by how far each row's odds exceed those of its threshold.
 """
 
 import numpy as np
+from scipy.special import logit
 from sklearn.model_selection import TimeSeriesSplit
 
 from evoens import Objective
@@ -55,6 +57,8 @@ def measure(name, time_limit):
         model = evolved(True, cv=cv, **settings)
         seconds = timed(model.fit, X, y, context=X[["distance"]])[1]
         yield row(rule, model.predict(X_test), model, seconds)
+        excess = logit(model.predict_proba(X_test)[:, 1]) - logit(model.thresholds(X_test))
+        yield row(f"{rule}, top fifth of test", excess > np.quantile(excess, 1 - CAP), model, 0.0)
         sparing = model.select(where=f"alert_rate <= {LOW_CAP}", by="recall")
         yield row(f"{rule}, within {LOW_CAP}", sparing.predict(X_test), sparing, 0.0)
 

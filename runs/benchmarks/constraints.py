@@ -66,9 +66,13 @@ def measure(name, kind, seed, options):
 
     def evolved_row(prefix, time_limit=None):
         own = {"objectives": ("error", "correlation", false_alarms)} if kind == "own" else {}
-        model = evolved(True, constraints=constraint, random_state=seed, time_limit=time_limit, **own)
+        model = evolved(
+            True, constraints=constraint, random_state=seed, time_limit=time_limit, **own
+        )
         seconds = timed(model.fit, parts.X, parts.y, context=context)[1]
-        value, accuracy = (np.nan,) * 2 if model.pick_ is None else scores(model.predict(parts.X_test))
+        value, accuracy = (
+            (np.nan,) * 2 if model.pick_ is None else scores(model.predict(parts.X_test))
+        )
         row = {"value": value, "holds": parse_conditions(constraint)[0].holds(value)}
         row |= {"accuracy": accuracy, "seconds": seconds}
         if runs:

@@ -24,10 +24,8 @@ STUMP = DecisionTreeClassifier(max_depth=1)
 
 
 def fitted_rule(name, outputs, y, n_classes, X):
-    truth, ones = (
-        Truth(y, np.full(len(y), 1 / len(y), np.float32), of_codes(n_classes)),
-        np.ones(len(outputs)),
-    )
+    truth = Truth(y, np.full(len(y), 1 / len(y), np.float32), of_codes(n_classes))
+    ones = np.ones(len(outputs))
     return COMBINERS[name].fit(Evidence(list(outputs), ones, ones / ones.sum(), truth, X))
 
 

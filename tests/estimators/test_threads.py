@@ -34,11 +34,9 @@ def test_a_multiprocessing_worker_keeps_its_threads(monkeypatch):
 @pytest.mark.parametrize("model", [classifier(n_jobs=2), NCLClassifier(penalty=0, n_jobs=2)])
 def test_a_limit_that_holds_per_thread_reaches_every_training_thread(model, monkeypatch):
     """scikit-learn's OpenMP stands in for MKL and for a BLAS built on OpenMP."""
-    openmp, seen, run = (
-        ThreadpoolController().select(user_api="openmp"),
-        set(),
-        Trainer.run,
-    )
+    openmp = ThreadpoolController().select(user_api="openmp")
+    seen = set()
+    run = Trainer.run
 
     def threads():
         return max(pool["num_threads"] for pool in openmp.info())

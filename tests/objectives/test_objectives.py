@@ -31,10 +31,8 @@ def candidate(y, outputs, classify=True, weight=None, context=None, others=()):
     target = fit_target(y, classify, weight)
     truth = Truth(target.encode(y), (weight / weight.sum()).astype(np.float32), target)
     table = pd.DataFrame({"a": [0.0, 1, 2], "b": [0.0, 1, 2], "c": [0, 1, np.nan]})
-    encoder, context = (
-        fit_encoder(TypedTable(table, (*"abc",)), 5, False, []),
-        context and pd.DataFrame(context),
-    )
+    encoder = fit_encoder(TypedTable(table, (*"abc",)), 5, False, [])
+    context = context and pd.DataFrame(context)
     rows = ScoredRows(truth, y, weight, context, encoder)
     peers = Population([outputs, *others], target)
     model = SimpleNamespace(n_parameters=10, regularization=1.0, columns=np.array([0, 2, 3]))

@@ -14,8 +14,6 @@ TRAINING, HELD_OUT = (
 
 
 def approval_gap(candidate):
-    approved, alike = (
-        candidate.y_pred == "yes",
-        candidate.context["sex"].to_numpy() == _TABLE.sex[0],
-    )
+    approved = candidate.y_pred == "yes"
+    alike = candidate.context["sex"].to_numpy() == _TABLE.sex[0]
     return abs(approved[alike].mean() - approved[~alike].mean())

@@ -193,7 +193,9 @@ def test_repeating_each_row_within_its_group_narrows_no_interval():
     again = np.repeat(np.arange(len(Y_TEST)), 9)
 
     def widths(rows, **more):
-        scores = evaluate(model, X_TEST.iloc[rows], np.asarray(Y_TEST)[rows], Y, **more)["points"][str(model.pick_)]
+        scores = evaluate(model, X_TEST.iloc[rows], np.asarray(Y_TEST)[rows], Y, **more)["points"][
+            str(model.pick_)
+        ]
         return np.array(
             [scores[n]["high"] - scores[n]["low"] for n in ("f1", "log_loss", "accuracy")]
         )

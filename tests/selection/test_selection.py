@@ -71,10 +71,8 @@ def test_crowding_matches_deap(F):
 def test_textbook_survival_matches_deap_up_to_ties(F):
     ranks = pareto_ranks(F)
     standing = list(zip(ranks, crowding_distances(F, ranks), strict=True))
-    ours, theirs = (
-        NSGA2().survive(generation(F, len(F) // 2)),
-        tools.selNSGA2(for_deap(F), len(F) // 2),
-    )
+    ours = NSGA2().survive(generation(F, len(F) // 2))
+    theirs = tools.selNSGA2(for_deap(F), len(F) // 2)
     assert sorted(standing[at] for at in ours) == sorted(standing[each.at] for each in theirs)
 
 

@@ -107,7 +107,8 @@ def find_decimal(
         if matches(digits, r".*\d[.,].*|.*[.,]\d.*").any():
             if _cast(digits) is None:
                 digits, _ = split_units(pc.utf8_trim_whitespace(digits))
-            point, comma = matches(digits, _grammar(".")), matches(digits, _grammar(","))
+            point = matches(digits, _grammar("."))
+            comma = matches(digits, _grammar(","))
             marks = {
                 mark for mark, only in [(".", point > comma), (",", comma > point)] if only.any()
             }
@@ -133,7 +134,8 @@ def _written_numbers(cells: Cells, decimal: str | None, unit: str, lenient: bool
     values = parse_digits(digits, decimal or ".")
     if decimal is None:
         with_comma = parse_digits(digits, ",")
-        point_failures, comma_failures = np.isnan(values).sum(), np.isnan(with_comma).sum()
+        point_failures = np.isnan(values).sum()
+        comma_failures = np.isnan(with_comma).sum()
         if comma_failures < point_failures:
             values = with_comma
         elif comma_failures == point_failures:

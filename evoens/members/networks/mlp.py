@@ -36,7 +36,8 @@ class MLP(Network):
         return cls(genes, inputs, log_gains, tuple(layers))
 
     def inheriting(self, parent: Self) -> Self:
-        layers, log_gains = [layer.copy() for layer in self.layers], self.log_gains.copy()
+        layers = [layer.copy() for layer in self.layers]
+        log_gains = self.log_gains.copy()
         masks = [np.ones(layer.shape, bool) for layer in layers]
         mine, theirs = self.inputs.shared_with(parent.inputs)
         log_gains[mine] = parent.log_gains[theirs]
@@ -81,10 +82,8 @@ class MLP(Network):
         return replace(self, log_gains=np.log(gains), layers=(first, *self.layers[1:]))
 
     def unit_strength(self, layer: int) -> np.ndarray:
-        into, out_of = (
-            self.layers[layer][:-1] if layer else self.input_weights,
-            self.layers[layer + 1][:-1],
-        )
+        into = self.layers[layer][:-1] if layer else self.input_weights
+        out_of = self.layers[layer + 1][:-1]
         return np.linalg.norm(into, axis=0) * np.linalg.norm(out_of, axis=1)
 
     def paces(self) -> list[tuple[float, bool]]:

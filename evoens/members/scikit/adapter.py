@@ -126,7 +126,9 @@ def fit_weighted(
     if weighing and not has_fit_parameter(estimator, "sample_weight"):
         # Systematic resampling: each row appears within one of its due number of times.
         copies = np.diff(np.floor(np.cumsum(weight, dtype=float) + rng.random()), prepend=0)
-        X, y, weighing = X.repeat(copies.astype(int), axis=0), y.repeat(copies.astype(int)), {}
+        X = X.repeat(copies.astype(int), axis=0)
+        y = y.repeat(copies.astype(int))
+        weighing = {}
     if is_classifier(estimator) and np.ptp(y) == 0:
         estimator = DummyClassifier()
     return estimator.fit(X, y, **weighing)

@@ -61,7 +61,8 @@ class BoostedTrees(Model):
     @cached_property
     def n_parameters(self) -> int:
         """A column and a cut per split, and a value per leaf and output."""
-        n_splits, n_outputs = int(np.count_nonzero(self.cuts < UNSPLIT)), len(self.baseline)
+        n_splits = int(np.count_nonzero(self.cuts < UNSPLIT))
+        n_outputs = len(self.baseline)
         return 2 * n_splits + (n_splits + len(self.cuts) + 1) * n_outputs
 
     @cached_property

@@ -61,10 +61,8 @@ class Constructing(Stage):
         def search(fold: Fold) -> list[tuple[Spec, float]]:
             check()
             team = [m.twins[fold.index % len(m.twins)] for m in state.heaviest(_TEAM_SIZE)]
-            rng, material = (
-                np.random.default_rng([state.seed, _PROPOSING, state.generation]),
-                self._material(fold),
-            )
+            rng = np.random.default_rng([state.seed, _PROPOSING, state.generation])
+            material = self._material(fold)
             if len(material.numbers) < 2 and not len(material.codes):
                 return []
             columns = list(dict.fromkeys([*material.numbers.tolist(), *material.codes.tolist()]))
@@ -140,10 +138,8 @@ class Constructing(Stage):
             for fold in pool.folds.all
         }
         if formulas:
-            block, values = (
-                Formulas.fit(formulas, data.X),
-                np.zeros((len(data.X), len(formulas)), np.float32),
-            )
+            block = Formulas.fit(formulas, data.X)
+            values = np.zeros((len(data.X), len(formulas)), np.float32)
             block.write_values(values, 0, data.X)
             fitted.append(Fitted(block, values, [RESERVED] * len(formulas)))
 

@@ -16,7 +16,8 @@ _UNCLIPPED = 0.98  # of the residuals of values: an outlier would stand for its 
 _OWN_CENTRES, _NEAR_CENTRES = 64, 256  # the rows of a block of centres train only those nearby
 _ROUNDS, _PASSES = 4, 2
 # The factor on the output, then the learning rates of the centres and of the residuals.
-_FOR_CLASSES, _FOR_VALUES = np.array([4, 3, 2], np.float32), np.array([1, 0.5, 0.5], np.float32)
+_FOR_CLASSES = np.array([4, 3, 2], np.float32)
+_FOR_VALUES = np.array([1, 0.5, 0.5], np.float32)
 _SOFTENING = np.float32(0.6)  # on the logits, so that rows which the ensemble knows teach too
 
 

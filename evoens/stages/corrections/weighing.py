@@ -20,7 +20,8 @@ def choose_corrections(
     The first weight is that of the ensemble's own `outputs`.
     """
     rows = slice(None, None, -(-outputs.size // _MAX_CELLS))
-    stack, truth = np.stack([each[:, rows] for each in (outputs, *corrections)]), truth.subset(rows)
+    stack = np.stack([each[:, rows] for each in (outputs, *corrections)])
+    truth = truth.subset(rows)
     kept, offset = np.arange(len(stack)), np.float32(shift)
     if truth.refitted and not truth.n_classes:  # the ensemble keeps its weight of 1
         offset, stack[0] = offset + stack[0], 0

@@ -48,7 +48,8 @@ class Deciding(Stage):
         state, scorer, plain = step.state, self.run.scorer, step.shelf
         if not scorer.deciding:
             return
-        front, best = plain.optimal(), (plain.best() if self.run.guard.active else step.plain).blend
+        front = plain.optimal()
+        best = (plain.best() if self.run.guard.active else step.plain).blend
         kept = [each for each in state.points if not each.blend.is_alternative]
         step.shelf = shelf = replace(plain, scorer=scorer, points=kept)
         searched, rng = dict(state.rules), state.rng(_SEARCHING)

@@ -197,10 +197,8 @@ class Distilling(Stage):
         within = [
             each for each in ranked if getattr(self._extent(each), axis) <= getattr(niche, axis)
         ]
-        larger, holder = (
-            next((each for each in ranked if each not in within), None),
-            self._best(within, niche),
-        )
+        larger = next((each for each in ranked if each not in within), None)
+        holder = self._best(within, niche)
         if (
             holder
             and getattr(self._extent(holder), axis) < 0.7 * getattr(niche, axis)
@@ -222,10 +220,8 @@ class Distilling(Stage):
         """
         pool, error = self.run.pool, self.run.scorer.undecided.measured["error"]
         parts, scored = [pool[each] for each in request.team], pool.tested_by(self.folds)
-        taught, few = (
-            weighted(request.teachings[0].teacher.weights, parts),
-            pool.rows.subset(np.flatnonzero(scored)),
-        )
+        taught = weighted(request.teachings[0].teacher.weights, parts)
+        few = pool.rows.subset(np.flatnonzero(scored))
         beside = taught.copy()
         for fold, teaching in zip(self.folds[1:], request.teachings[1:], strict=True):
             rows = pool.tested_by([fold])
@@ -236,7 +232,8 @@ class Distilling(Stage):
                 Candidate(rows, outputs, Population([outputs], pool.target), student.twins[:1])
             )
 
-        own, beside = pool[student].compress(scored, axis=1), beside.compress(scored, axis=1)
+        own = pool[student].compress(scored, axis=1)
+        beside = beside.compress(scored, axis=1)
         level = error_of(taught, pool.rows)
         by_labels = error_of(own, few) - error_of(beside, few)
         share = pool.target.divergence(own, beside, few.truth) / (pool.truth.loss(taught) + 1e-12)
@@ -253,7 +250,8 @@ class Distilling(Stage):
 
 def _founder(niche: Niche) -> Genes:
     """Of a student without parents, which starts a few times too large."""
-    units, n_cuts = round(max(niche.n_parameters, 600) ** 0.5), round(1.6 * niche.n_parameters**0.5)
+    units = round(max(niche.n_parameters, 600) ** 0.5)
+    n_cuts = round(1.6 * niche.n_parameters**0.5)
     training = dict(batch_size=128, learning_rate=0.05, weight_decay=0.01)
     inputs = dict(n_cuts=min(n_cuts, 64), max_columns=64, softness=0.7, focus=0.3)
     return Genes("mlp", (units, units * 3 // 4), **training, **inputs)  # type: ignore[arg-type]

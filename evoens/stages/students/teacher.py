@@ -73,10 +73,8 @@ def n_real_rows(fold: Fold, count: int) -> int:
 def _made_up(fold: Fold, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Training rows, and then others with some cells swapped: where each began, and the rows."""
     data, count = fold.data, min(count, _MOST_CELLS // fold.data.X.shape[1] + 64)
-    rows, n_real = (
-        np.resize(rng.permutation(fold.train), count),
-        n_real_rows(fold, count),
-    )
+    rows = np.resize(rng.permutation(fold.train), count)
+    n_real = n_real_rows(fold, count)
     X, swapped = data.X[rows], rng.random((1021, data.source.max() + 1)) < _SWAPPED
     swap_cells(X[n_real:], data.X, rng.choice(fold.train, count), swapped, data.source)
     data.encoder.derive(X[n_real:])

@@ -47,11 +47,13 @@ class Teaching:
     prices: Any  # per table column
 
     def __call__(self, fold: Fold, _: object, rng: np.random.Generator, check: Check) -> MLP:
-        examples, network = self.teacher.examples(fold, check), self._untrained(fold, rng)
+        examples = self.teacher.examples(fold, check)
+        network = self._untrained(fold, rng)
         encoder, rows = fold.data.encoder, self._rows(examples, fold)
         student = Thinned(network, np.zeros((2, len(network.flatten())), np.float32), encoder)
         student = student.affording(self.niche.n_parameters)
-        size, n_columns = student.size(), len(encoder.table_columns(student.network.columns))
+        size = student.size()
+        n_columns = len(encoder.table_columns(student.network.columns))
         n_steps = ceil(self.n_visits / network.genes.batch_size)
         progress = np.linspace(0, 1, n_steps + 2, dtype=np.float32)[1:-1]
         rates = (
@@ -103,7 +105,9 @@ class Teaching:
         if len(read := data.encoder.table_columns(network.columns)) <= most:
             return read[:0]
         X, rows = examples.X[:_PROBES], np.arange(min(_PROBES, len(examples.X)), dtype=np.int32)
-        means, moves, shuffled = data.target.means(network.outputs(X, rows)), [], X.copy()
+        means = data.target.means(network.outputs(X, rows))
+        moves = []
+        shuffled = X.copy()
         for index in read:
             own = np.flatnonzero(data.source == index)
             shuffled[:, own] = np.roll(X[:, own], 1, axis=0)

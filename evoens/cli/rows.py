@@ -184,7 +184,10 @@ def _read(settings: Settings, former: bool) -> Table:
 def _times(column: pd.Series, groups: np.ndarray | None) -> np.ndarray:
     """Ranks. The rows of a group all take its earliest, and so stay together."""
     if column.dtype.kind not in "fM" or column.isna().any():
-        raise ValueError(f"--time needs a date or a number in every row of {column.name!r}.")
+        raise ValueError(
+            f"--time needs a date or a number in every row of {column.name!r}. "
+            "Fill in its gaps, and write dates as 2024-01-31."
+        )
     ranks = column.rank(method="dense")
     return (ranks if groups is None else ranks.groupby(groups).transform("min")).to_numpy()
 

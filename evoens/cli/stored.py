@@ -1,12 +1,14 @@
 """What commands take out of a run folder: its model, its settings and its unchanged table."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from evoens.cli.plugins import plugin_digest, split_spec, with_files
 from evoens.cli.rows import Data
 from evoens.cli.settings import Settings, checked
+from evoens.data.tables.durations import CLOCK
 from evoens.data.tables.names import listing
 from evoens.storage.model_file import load
 from evoens.storage.run_folder import SETTINGS, Record, RunFolder
@@ -29,8 +31,16 @@ def unchanged_data(settings: Settings, record: Record) -> Data:
     """The estimator checks its training rows too, but never sees the held-out ones."""
     if Path(settings.data).is_absolute() and not Path(settings.data).exists():
         raise FileNotFoundError(f"There is no file {settings.data}. --table says where it is now.")
-    data = Data.load(settings, list(record.columns) if record.former_rows else None)
-    before, now = record.columns, data.digests()
+    former = list(record.columns) if record.former_rows else None
+    data, before = Data.load(settings, former), record.columns
+    # Earlier versions took durations and some dates for labels.
+    timed = (c.name for c in data.table.schema.columns if c.kind == "date" or c.unit == CLOCK)
+    now = data.digests()
+    if labels := [name for name in timed if before.get(name) != now.get(name)]:
+        data = Data.load(
+            replace(settings, categories=[*(settings.categories or ()), *labels]), former
+        )
+        now = data.digests()
     if data.table.n_rows != record.n_rows:
         change = f"it had {record.n_rows:,} rows and now has {data.table.n_rows:,}"
     elif changed := [name for name in before | now if before.get(name) != now.get(name)]:

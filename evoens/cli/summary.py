@@ -46,7 +46,9 @@ def print_result(model: Any, holdout: Holdout | None, no_scores: str) -> None:
     for topic, text, level in findings(model, holdout, no_scores):
         say(f"{topic + ':':<12}{text}", _COLOURS.get(level))
     roles, points = shortlist(model), model.tradeoffs_
-    names = ["n_parameters", "error", "expected_error", *own_names(model)]
+    scored = holdout["metrics"] if holdout else ()
+    names = ["n_parameters", "error", "expected_error"]
+    names += [name for name in own_names(model) if name not in scored]
     shown = points.loc[list(roles)].filter(names)
     if "expected_error" in shown and shown["expected_error"].equals(shown["error"]):
         del shown["expected_error"]
@@ -74,7 +76,8 @@ def _with_held_out(
     for name in [first, *(name for name in others if name in own_names(model))]:
         scores = (holdout["points"][str(id)][name] for id in points.index)
         columns[f"held-out {name}"] = [
-            interval_text(**each) if intervals else interval_text(each["value"]) for each in scores
+            interval_text(**each) if intervals and name == first else interval_text(each["value"])
+            for each in scores
         ]
     return points.assign(**columns)
 

@@ -237,7 +237,8 @@ class FittedFronts(TableEstimator):
                 return Ensemble(
                     (id,), (member.twins[:1],), one, WeightedSum(one), zero, (), decision
                 )
-        if id in self.explored_.index and self.explored_.index.name == "id":
+        explored = self.explored_.index if self.explored_.index.name == "id" else []
+        if id in {*explored, *self.trace_["id"]}:
             raise ValueError(f"Point {id} is no longer on the front, and was not kept.")
         known = [*self.tradeoffs_.index, *self.front_.index]
         raise ValueError(f"No point has the id {id}. The ids are {', '.join(map(str, known))}.")

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from evoens.estimators.fronts import LEAN_WITHIN, leanest
+from evoens.estimators.monotone import directions_by_column
+from evoens.members.networks.network import Network
 from evoens.objectives.conditions import Condition, parse_conditions
 from evoens.report.intervals import Score
 from evoens.report.measures import own_names
@@ -46,6 +48,7 @@ def findings(model: Any, holdout: Holdout | None, no_scores: str) -> list[Findin
     found = [
         *_quality(model, holdout, no_scores),
         *constraint_findings(model, holdout, model.pick_),
+        *_rules(model),
     ]
     if len(shares := importances(model).loc[lambda each: each >= _LEAST_SHARE]):
         named = (f"{name} ({share:.0%})" for name, share in shares.iloc[:_NAMED_COLUMNS].items())
@@ -150,6 +153,8 @@ def _quality(model: Any, holdout: Holdout | None, no_scores: str) -> Iterator[Fi
     if name != "accuracy" and "accuracy" in own:
         right, usual = (scores["accuracy"]["value"] for scores in (own, holdout["baseline"]))
         text += f" {right:.1%} of the decisions are right, against {usual:.1%} for the baseline."
+        if right < usual and model._deciding and model.constraints_:
+            text += " The decisions are chosen to meet the constraints."
     elif name != "r2" and own.get("r2", {}).get("value") is not None:
         text += f" R² is {own['r2']['value']:.3f}."
     yield Finding("Meaning", text)
@@ -164,6 +169,21 @@ def _quality(model: Any, holdout: Holdout | None, no_scores: str) -> Iterator[Fi
     for other, why in holdout.get("unscored", {}).items():
         if other not in constrained:
             yield Finding("Objective", f"{other} has no held-out score. {why}", "doubtful")
+
+
+def _rules(model: Any) -> Iterator[Finding]:
+    """What an auditor must know of how the pick decides."""
+    if (rule := model.ensemble_.decision) and rule.varies_with:
+        inferred = any(isinstance(each, Network) for each in rule.guides)
+        how = ", as inferred from each row's other columns" * inferred
+        text = f"The threshold for a decision varies with {rule.varies_with}{how}."
+        yield Finding("Rule", f"{text} Check that this is allowed.", "doubtful")
+    names, classes = model._encoder.names, getattr(model, "classes_", None)
+    subject = "The prediction" if classes is None else f"The probability of {classes[-1]}"
+    directions = directions_by_column(model.monotonic_cst, model._encoder)
+    for sign, move in ((1, "falls"), (-1, "rises")):
+        if own := [names[at] for at, each in directions.items() if each == sign]:
+            yield Finding("Monotone", f"{subject} never {move} as {' or '.join(own)} rises.")
 
 
 def _comparison(advantage: Score | None) -> tuple[str, str]:

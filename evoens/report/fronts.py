@@ -184,9 +184,9 @@ class _Height:
 
 def _title(model: Any, front: str, points: Points) -> str:
     hopeless = len(points.front) > 0 and breaks_constraints(points.front).all()
-    return (
-        f"Front of {front}{': none meets the constraints' * int(hopeless)}\n({score_source(model)})"
-    )
+    lack = " without a rule" if front == "networks" and model._deciding else ""
+    verdict = f": none meets the constraints{lack}" if hopeless else ""
+    return f"Front of {front}{verdict}\n({score_source(model)})"
 
 
 def _families(table: pd.DataFrame) -> pd.Series:

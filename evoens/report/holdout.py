@@ -220,7 +220,10 @@ def _resampled(
 
 def _interval(name: str, values: np.ndarray, means: Means) -> Score:
     is_rate = means.of_single_rows and name in _RATES and 0 <= values[0] <= 1 + 1e-9
-    return means.wilson(values[0]) if is_rate else percentiles(values)
+    if is_rate:
+        return means.wilson(values[0])
+    # With every positive row right, all samples agree on a recall of 1, which proves nothing.
+    return percentiles(values[:1] if (values == 1).all() else values)
 
 
 def _from_one(score: Score) -> Score:

@@ -50,8 +50,8 @@ class Bounding(Stage):
             if folds := blend.student_folds:
                 tested = pool.tested_by(folds)[rows]
                 if tested.sum() < _ROWS_TO_STAND_ALONE:
-                    ratio = np.abs(misses[tested]).sum() / (np.abs(y - usual)[tested].sum() + 1e-12)
-                    predictions, misses, tested = usual, (y - usual) * ratio, tested | True
+                    misses = _borrowed(misses[tested], y - usual, tested)
+                    predictions, tested = usual, np.ones(len(rows), bool)
             misses = misses * (1 - pool.gain_from_twins(blend))
             size = sum(each.n_parameters for each in shipped.models)
             fits = size > _LARGER * sum(each.n_parameters for each in networks)
@@ -104,6 +104,13 @@ class Bounding(Stage):
         for own, network in zip((halves, ~halves), trusted, strict=True):
             learnt[~own] = network.outputs(data.X, at[~own])[0]
         return trusted, np.exp(learnt)
+
+
+def _borrowed(own: np.ndarray, others: np.ndarray, tested: np.ndarray) -> np.ndarray:
+    """The `others`, moved and stretched so that on the `tested` rows they lie as its `own` do."""
+    centre, other_centre = np.median(own), np.median(others[tested])
+    ratio = np.abs(own - centre).sum() / (np.abs(others[tested] - other_centre).sum() + 1e-12)
+    return centre + (others - other_centre) * ratio
 
 
 def _scales(predictions: np.ndarray, misses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

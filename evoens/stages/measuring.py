@@ -42,25 +42,26 @@ class Measuring(Stage):
         weights = np.pad(state.weights, (0, len(others)))[shown]
         front = [members[at] for at in shown]
         columns = population_columns(front, scores.take(shown), weights, scorer)
-        bounds = state.bounds or _bounds(scores.take(scores.defined), scorer)
+        points = scores_of(state.points, scorer)
+        bounds = state.bounds or _bounds(scores.take(scores.defined), points, scorer)
         step.state = replace(
             state.stocking(FRONT, (members[at] for at in kept)), front=columns, bounds=bounds
         )
         step.row["hypervolume"] = hypervolume(scores.take(kept), scorer.fixed or ("error",), bounds)
-        step.row["ensemble_hypervolume"] = hypervolume(
-            scores_of(state.points, scorer), scorer.ensemble_objectives, bounds
-        )
+        step.row["ensemble_hypervolume"] = hypervolume(points, scorer.ensemble_objectives, bounds)
 
 
 def _stretched(name: str, values: np.ndarray) -> np.ndarray:
     return np.log1p(np.maximum(values, 0)) if name in _IN_LOGS else values
 
 
-def _bounds(scores: Scores, scorer: Scorer) -> dict[str, tuple[float, float]]:
+def _bounds(scores: Scores, points: Scores, scorer: Scorer) -> dict[str, tuple[float, float]]:
     """Per objective, the values that count as 0 (ideal) and as 1, from the first population."""
     bounds = {}
     for name in scores.names:
         values, sign = _stretched(name, scores[name]), 1 - 2 * scorer.measured[name].maximize
+        if name in scorer.deciding and name in points.names:  # rules take them far from networks'
+            values = np.append(values, points[name][np.isfinite(points[name])])
         best, worst = sign * (sign * values).min(), sign * (sign * values).max()
         reach = (worst - best) or sign * max(abs(worst), 1e-9)
         bounds[name] = (

@@ -12,6 +12,7 @@ import pytest
 
 from evoens import load
 from evoens.cli.watching import Checkpoints
+from evoens.data.tables import read_table
 from evoens.selection import SCHEMES
 from evoens.storage.run_folder import RunFolder
 from tests.support.commands import ROOT, TINY, contents, customers, fails, python, saved, succeeds
@@ -194,3 +195,17 @@ def test_checkpoints_take_under_three_per_cent(cost):
     checkpoints.flush()
     assert 0.009 < len(written) * cost / now[0] < 0.03
     assert (written[0], written[-1]) == (0, 4999)
+
+
+def test_a_run_that_took_times_for_labels_goes_on_with_labels(tmp_path):
+    """As runs of version 0.2.0 did, without being told to."""
+    days = [f"2024010{1 + row % 4}T120000" for row in range(80)]
+    frame = customers(80).assign(day=days, wait=[f"{row % 3}:30:00" for row in range(80)])
+    table, run = saved(frame, tmp_path / "table.csv"), tmp_path / "run"
+    assert read_table(table).frame["day"][1] == pd.Timestamp("2024-01-02 12:00")
+    succeeds(*fit(table, run), "--categories", "day", "--categories", "wait")
+    record = json.loads((run / "settings.json").read_text())
+    record["settings"]["categories"] = None
+    (run / "settings.json").write_text(json.dumps(record))
+    succeeds("resume", run, "--generations", 2)
+    assert load(run).n_generations_ == 2

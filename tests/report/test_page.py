@@ -139,6 +139,17 @@ def test_a_click_on_its_centre_chooses_every_point_of_the_front(page, fair):
     )
 
 
+def test_choosing_a_point_moves_no_other(page, fair):
+    ranges = "[plot._fullLayout.xaxis.range, plot._fullLayout.yaxis.range]"
+    before = page.evaluate(ranges)
+    for id in (
+        *fair.tradeoffs_[[GAP, "error"]].idxmin(),
+        *fair.tradeoffs_[[GAP, "error"]].idxmax(),
+    ):
+        click(page, id)
+        assert page.evaluate(ranges) == before
+
+
 def test_headings_sort_and_the_chosen_row_comes_into_view(page, fair, fair_scores):
     page.add_style_tag(content="@media screen { #points { max-height: 200px } }")
     for column, values in (

@@ -11,6 +11,7 @@ from scipy.special import expit
 from sklearn.metrics import recall_score
 
 from evoens.objectives import Objective
+from evoens.report.findings import findings
 from tests.support.commands import succeeds
 from tests.support.deployment import assert_deploys, reloaded
 from tests.support.models import classifier, people
@@ -92,3 +93,23 @@ def test_too_few_rows_for_a_bound_are_reported():
 def test_a_gap_over_amounts_names_the_column():
     with pytest.raises(ValueError, match="distance"):
         classifier(objectives=("error", "parity_gap")).fit(X, Y, context=X[["distance"]])
+
+
+@pytest.mark.parametrize(("gap", "varies"), [(0.9, False), (0.08, True)])
+def test_thresholds_differ_by_group_only_where_needed_and_the_summary_says_so(gap, varies):
+    X, y, context = people(3000)
+    model = classifier(constraints=["recall >= 0.9", f"parity_gap <= {gap}"])
+    model.fit(X, y, context=context)
+    assert (np.ptp(model.thresholds(X)) > 0) == varies
+    assert (
+        any("varies with sex, as inferred" in f.text for f in findings(model, None, "")) == varies
+    )
+    assert model.history_["ensemble_hypervolume"].min() > 0
+
+
+def test_the_summary_names_monotone_columns():
+    model = classifier(monotonic_cst={"pay": 1, "age": -1}, n_generations=0).fit(*people()[:2])
+    assert [f.text for f in findings(model, None, "") if f.topic == "Monotone"] == [
+        "The probability of yes never falls as pay rises.",
+        "The probability of yes never rises as age rises.",
+    ]

@@ -99,3 +99,14 @@ def test_intervals_deploy(tmp_path):
 def test_a_coverage_is_a_share(coverage):
     with pytest.raises(ValueError, match="coverage"):
         priced().predict_interval(X_NEW, coverage)
+
+
+def test_a_student_too_small_for_its_teacher_still_keeps_its_quantile():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(9000, 30))
+    y = np.sin(2 * X).sum(axis=1) + rng.normal(0, 0.3, len(X))
+    model = regressor(loss="quantile", quantile=0.9, n_generations=3, population_size=6)
+    small = model.fit(X[:3000], y[:3000]).select(where="n_parameters <= 300")
+    lower, upper = small.predict_interval(X[3000:]).T
+    assert np.mean(y[3000:] < small.predict(X[3000:])) == approx(0.9, abs=0.03)
+    assert np.mean((lower <= y[3000:]) & (y[3000:] <= upper)) == approx(0.9, abs=0.03)

@@ -16,6 +16,7 @@ _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = "|".join(
     [
         r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+        r"\d{4}[01]\d[0-3]\dT[0-2]\d[0-5]\d[0-5]\dZ?",  # ISO 8601's basic format
         r"\d\d?[-/.]\d\d?[-/.]\d{4}",
         r"\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d",  # but 1.2.10 is a version
         rf"\d\d?\.?[- ]{_MONTH}[- ](?:\d\d|\d{{4}})",

@@ -24,7 +24,7 @@ function render(id, traces, layout, { height, share = 1 }) {
   });
 }
 
-/** While stepping, the axes span the fronts of all generations, so that they hold still. */
+/** An axis that spans given values holds still, where Plotly would make room for each ring. */
 function axisLayout(title, log, spanned = []) {
   const axis = { title: { text: escaped(title) }, type: log ? "log" : "linear" };
   const values = spanned.filter((value) => value !== null && (!log || value > 0));
@@ -110,11 +110,15 @@ function drawFront() {
     ring("lean", (point) => roles.get(point.id) === "lean", "square-open", GREEN, 18),
     ring("chosen", (point) => point.id !== undefined && point.id === chosenPoint()?.id, "circle-open", INK, 27),
   ];
-  const span = showsPast() ? [...everyone, ...trace.filter((point) => point.on_front)] : [];
+  const points = [...everyone, ...(showsPast() ? trace.filter((point) => point.on_front) : [])];
+  const span = (axis) => [
+    ...points.map((point) => point[axis] ?? null),
+    ...data.constraints.filter(({ name }) => name === scoreName(axis)).map(({ bound }) => bound),
+  ];
   const [xLog, yLog] = [byId("x-log").checked, byId("y-log").checked];
   render("plot", traces, {
-    xaxis: axisLayout(titleOf(x), xLog, span.map((point) => point[x])),
-    yaxis: axisLayout(titleOf(y), yLog, span.map((point) => point[y])),
+    xaxis: axisLayout(titleOf(x), xLog, span(x)),
+    yaxis: axisLayout(titleOf(y), yLog, span(y)),
     coloraxis: shades?.coloraxis, shapes: constraintLines(x, y), hovermode: false,
     uirevision: JSON.stringify([frontName(), x, y, xLog, yLog, showsPast()]), // a click keeps the zoom
   }, { height: printing ? 400 : 500 });

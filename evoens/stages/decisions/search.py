@@ -25,6 +25,7 @@ class RuleSearch:
     rng: np.random.Generator
     out_of_time: Callable[[], bool]
     also: str = ""
+    flat: bool = False  # whether all rows must share one threshold
     _within: list[tuple[float, np.ndarray]] = field(default_factory=list)
 
     def run(self, start: np.ndarray, reach: float, n_rounds: int) -> np.ndarray:
@@ -34,7 +35,7 @@ class RuleSearch:
         """
         cost, scorer = self._cost(start), self.rules.scorer
         # Groups do not move objectives that read none, so slopes would only fit noise.
-        shaped = any(scorer.readings[name].context for name in self._names)
+        shaped = not self.flat and any(scorer.readings[name].context for name in self._names)
         n_genes = len(start) if shaped else self.rules.space.n_outputs
         mean, steps = start, reach * (np.arange(len(start)) < n_genes)
         n_pairs = 2 + min((n_genes + 1) // 2, 7)

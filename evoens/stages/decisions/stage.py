@@ -22,6 +22,7 @@ from evoens.stages.decisions.search import RuleSearch
 _SEARCHING = 7  # the stream of random numbers
 _MOST_ROWS = 50_000  # that a search scores its rules on
 _FIRST, _LATER, _NEARBY = (0.6, 24), (0.15, 8), (0.07, 2)  # the first steps' size, and the rounds
+_FLAT = (0.2, 6)
 _LOW_RATES = (
     np.array([0.5, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 15, 16, 18, 20, 22.5, 25, 27.5]) / 100
 )
@@ -67,11 +68,8 @@ class Deciding(Stage):
 
         rules = self._rules(best, shelf)[0]
         genes = evolved("free", searching(best))
-        rule = (
-            rules.decision(genes)
-            if self._beats_plain(rules, genes)
-            else Decision(self.run.pool.no_bias)
-        )
+        rule = Decision(self.run.pool.no_bias)
+        rule = rules.decision(genes) if self._beats(rules, genes, rule) else rule
         shelf.measure_margins(
             rules.under(rules.decision(searched["bound"]) if "bound" in searched else rule)
         )
@@ -83,7 +81,9 @@ class Deciding(Stage):
                 shelf.measure_margins(
                     rules.under(rules.decision(evolved("bound", searching(best, True))))
                 )
-            rule = rules.decision(genes := evolved("bound", searching(best, True)))
+            genes = evolved("bound", search := searching(best, True))
+            genes = self._flat_if_as_good(search, genes)
+            rule = rules.decision(genes)
             step.plain = shelf.add(replace(best, decision=rule))
 
         decided = {point.blend.key[:2] for point in kept if _assured(shelf, point)}
@@ -119,12 +119,21 @@ class Deciding(Stage):
             rules, candidate=candidate.on(some, scored), features=features[:, some]
         )
 
-    def _beats_plain(self, rules: Rules, genes: np.ndarray) -> bool:
-        """Whether the rule does better than the likeliest class, by more than the rows' noise."""
+    def _flat_if_as_good(self, search: RuleSearch, genes: np.ndarray) -> np.ndarray:
+        """Rows get different thresholds only where one for all breaks a bound or does worse."""
+        rules, level = search.rules, np.arange(len(genes)) < self.space.n_outputs
+        if not genes[~level].any():
+            return genes
+        flat = replace(search, flat=True, _within=[]).run(genes * level, *_FLAT)
+        allowed = search.allows(rule := rules.decision(flat))
+        return flat if allowed and not self._beats(rules, genes, rule) else genes
+
+    def _beats(self, rules: Rules, genes: np.ndarray, other: Decision) -> bool:
+        """Whether the rule does better than the other, by more than the rows' noise."""
         judge = self.run.scorer.measured[self.run.scorer.judge]
-        ruled = rules.under(rules.decision(genes))
         first, second = (
-            self.run.pool.resampling.values(judge, c)[0] for c in (rules.candidate, ruled)
+            self.run.pool.resampling.values(judge, rules.under(each))[0]
+            for each in (other, rules.decision(genes))
         )
         gains = (first - second) * (1 - 2 * judge.maximize)
         return not gains.mean() <= gains.std() * (1 + 0.2 * len(genes) ** 0.5)

@@ -17,9 +17,10 @@ from evoens.members.networks.mlp import MLP
 from evoens.members.networks.training import Trainer, untrained
 from evoens.stages.students.teacher import Teacher, n_real_rows
 from evoens.stages.students.thinning import Thinned
+from evoens.targets.base import Truth
 
 _ROUNDS, _THINNING = 10, (0.15, 0.6)  # over this part of the training
-_PROBES = 768
+_PROBES, _ROWS_TO_LEVEL = 768, 20_000
 _MOST_REAL, _ROWS_PER_PARAMETER = 4, 5  # real rows for each made-up one
 _REAL_FOR_COLUMNS = 2
 _PACE = 0.5  # one that regrows takes this share of the learning rate
@@ -77,7 +78,7 @@ class Teaching:
                     student = student.without_columns(self._weakest(student, examples, fold, most))
                 most_size = self.niche.n_parameters ** (1 - left) * size**left
                 student = student.to_size(most_size, self.whole_units, exactly=not left)
-        return student.network.with_gains_folded()
+        return _levelled(student.network.with_gains_folded(), fold)
 
     def _rows(self, examples: Examples, fold: Fold) -> np.ndarray:
         """Real rows repeat if it is too small to overfit them, as made-up ones waste its room."""
@@ -119,3 +120,14 @@ class Teaching:
         # Shuffling overrates columns that only work together, so the survey has a say too.
         worth = np.sqrt(moves * (fold.relevance[read] + 1e-3))
         return read[np.argsort(-worth / self.prices[read], kind="stable")[most:]]
+
+
+def _levelled(student: MLP, fold: Fold) -> MLP:
+    """With the bias that the labels ask for: its own misses move a quantile."""
+    data, rows = fold.data, fold.train[:: len(fold.train) // _ROWS_TO_LEVEL + 1]
+    if not data.target.drifts:
+        return student
+    truth = Truth(data.y[rows], data.weight[rows] / data.weight[rows].sum(), data.target)
+    last = student.layers[-1].copy()
+    last[-1] += data.target.best_shift(student.outputs(data.X, rows), truth)
+    return replace(student, layers=(*student.layers[:-1], last))

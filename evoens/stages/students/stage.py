@@ -41,6 +41,7 @@ _GROWTH, _MOST_GROWTH = 2, 12  # of the visits, with each edition of the rows
 _SHARES = (1.5, 0.5)  # of the visits: for the twin that ships, and for one that is only scored
 _EPOCHS, _MOST_ROWS = 11, 120_000
 _FROM_ABOVE = 0.25  # how often a niche that has a student takes a larger one as parent
+_LEAST_TO_INHERIT = 150  # a larger parent leans on more inputs than so few can pay for
 _TRUSTED_ROWS = 2500  # with so many scored rows, labels and the teacher have an equal say
 _LEAST_EXCESS = 0.25  # of what its distance from the teacher should cost
 
@@ -206,7 +207,8 @@ class Distilling(Stage):
         ):
             holder = None
         child, regrows = Child(None), False
-        if larger and (not holder or rng.random() < _FROM_ABOVE):
+        roomy = niche.n_parameters >= _LEAST_TO_INHERIT
+        if larger and roomy and (not holder or rng.random() < _FROM_ABOVE):
             child = breeder.shrink(larger, rng)
         elif holder:
             child, regrows = breeder.regrow(holder, larger or holder, rng), True

@@ -6,7 +6,7 @@ Without that, members would learn to trust a mean that holds the row's own targe
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
@@ -122,7 +122,10 @@ def fit_text(
 
 
 def fit_crosses(
-    crosses: Sequence[tuple[int, ...]], data: Dataset, trains: Mapping[int, np.ndarray]
+    crosses: Sequence[tuple[int, ...]],
+    data: Dataset,
+    trains: Mapping[int, np.ndarray],
+    check: Callable[[], None] = lambda: None,
 ) -> Fitted:
     """A ridge regression on the keys of many crosses, which share the evidence between them."""
     ranges = [key_ranges(data.X, columns) for columns in crosses]
@@ -137,7 +140,7 @@ def fit_crosses(
     matrix, tables, values = csr_array((np.full(cells.size, unit), cells.ravel(), ends)), [], []
     for rows in trains.values():
         known = np.bincount(cells[rows].ravel(), minlength=starts[-1]) >= data.least_rows
-        weights, scores = _regressed(matrix[:, known], data, rows, _FOR_CROSSES)
+        weights, scores = _regressed(matrix[:, known], data, rows, _FOR_CROSSES, check)
         tables.append(np.zeros((len(known), scores.shape[1]), np.float32))
         tables[-1][known] = weights * unit
         values.append(scores)
@@ -150,7 +153,11 @@ def fit_crosses(
 
 
 def _regressed(
-    matrix: Any, data: Dataset, rows: np.ndarray, ridge: _Ridge
+    matrix: Any,
+    data: Dataset,
+    rows: np.ndarray,
+    ridge: _Ridge,
+    check: Callable[[], None] = lambda: None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Weights for the matrix's columns, fitted on `rows`, and a standard score for every row."""
     (goals, weight), own = _goals(data, rows), matrix[rows]
@@ -158,7 +165,7 @@ def _regressed(
     # One solve for all: on every row, and then without each inner fold.
     used = np.c_[np.ones(len(rows)), inner[:, None] != np.arange(ridge.n_inner_folds)]
     weights = (used * weight[:, None]).repeat(goals.shape[1], axis=1).astype(np.float32)
-    solved = _solved(own, weights, np.tile(goals, used.shape[1]).astype(np.float32), ridge)
+    solved = _solved(own, weights, np.tile(goals, used.shape[1]).astype(np.float32), ridge, check)
     others = (own @ solved).reshape(len(rows), used.shape[1], -1)[np.arange(len(rows)), 1 + inner]
     scale = np.float32(others.std() + 1e-9)
     values = matrix @ (table := solved[:, : goals.shape[1]] / scale)
@@ -166,7 +173,9 @@ def _regressed(
     return table, values
 
 
-def _solved(matrix: Any, weights: np.ndarray, goals: np.ndarray, ridge: _Ridge) -> np.ndarray:
+def _solved(
+    matrix: Any, weights: np.ndarray, goals: np.ndarray, ridge: _Ridge, check: Callable[[], None]
+) -> np.ndarray:
     """Conjugate gradients on every column at once, each with its own row weights."""
     turned = matrix.T.tocsr()
     residual = turned @ (weights * goals)
@@ -174,6 +183,7 @@ def _solved(matrix: Any, weights: np.ndarray, goals: np.ndarray, ridge: _Ridge) 
     direction = residual.copy()
     size = np.square(residual).sum(axis=0)
     for _ in range(ridge.n_steps):
+        check()
         image = turned @ (weights * (matrix @ direction)) + ridge.penalty * direction
         step = size / ((direction * image).sum(axis=0) + 1e-30)
         solution += step * direction

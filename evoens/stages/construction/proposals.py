@@ -28,6 +28,7 @@ class Material:
     code_odds: np.ndarray
     looked_up: frozenset[int]  # codes that members have a look-up for, or need none for
     n_bits: dict[int, float]  # that each code takes in a key
+    may_join: bool  # whether the run can afford a score over many crosses
 
 
 def propose(
@@ -73,7 +74,8 @@ def propose(
                 if own > least / 2 and f != best
             ]
     crossed = [share for spec, share in chosen if spec[0] == CROSS and len(spec) > 2]
-    if len(crossed) >= _LEAST_JOINED:  # then the signal is spread over more than there are slots
+    # So many show that the signal is spread over more crosses than there are slots.
+    if material.may_join and len(crossed) >= _LEAST_JOINED:
         chosen = [(_joint(bred), sum(crossed)), *chosen[: N_SLOTS - 1]]
     return chosen
 

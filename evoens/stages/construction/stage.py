@@ -20,6 +20,7 @@ from evoens.inputs.formulas import Formulas
 from evoens.inputs.labels import Labels
 from evoens.inputs.lookups import key_ranges
 from evoens.kernels.screening import cells_by_key, cells_by_rank, saving
+from evoens.members.family import Check
 from evoens.stages.construction.proposals import N_SLOTS, Material, propose
 from evoens.stages.construction.screen import CROSS, JOINT, Screen, Spec
 from evoens.threads import single_threaded_blas
@@ -27,6 +28,7 @@ from evoens.threads import single_threaded_blas
 _GENERATIONS = (0, 3, 8, 16, 32, 64)  # after which it proposes
 _PROPOSING = 8  # the stream of random numbers
 _LEAST_ROWS, _EFFORT = 300, (200, 0.12, 1500)  # formulas: at least, per training row, at most
+_ROWS_TO_JOIN = 50_000  # per generation: with more, the ridge would outlast training so far
 _TEAM_SIZE, _FEW_VALUES = 3, 12
 
 
@@ -40,7 +42,7 @@ class Constructing(Stage):
 
     def restore(self, state: State) -> None:
         for each in state.constructions:
-            self._add(each)
+            self._add(each, lambda: None)
 
     def prepare(self, state: State, should_stop: Callable[[], bool]) -> State:
         folds = self.run.pool.folds
@@ -62,7 +64,7 @@ class Constructing(Stage):
             check()
             team = [m.twins[fold.index % len(m.twins)] for m in state.heaviest(_TEAM_SIZE)]
             rng = np.random.default_rng([state.seed, _PROPOSING, state.generation])
-            material = self._material(fold)
+            material = self._material(fold, state.generation)
             if len(material.numbers) < 2 and not len(material.codes):
                 return []
             columns = list(dict.fromkeys([*material.numbers.tolist(), *material.codes.tolist()]))
@@ -89,7 +91,10 @@ class Constructing(Stage):
         if not (promise := np.median(shares, axis=0)).any():
             return state
         specs = tuple(tuple(spec for spec, _ in own[: np.count_nonzero(promise)]) for own in found)
-        self._add(construction := Construction(specs, tuple(promise.tolist())))
+        try:
+            self._add(construction := Construction(specs, tuple(promise.tolist())), check)
+        except Stopped:
+            return state
         return replace(state, constructions=(*state.constructions, construction))
 
     @cached_property
@@ -122,13 +127,15 @@ class Constructing(Stage):
             dict(zip(codes, n_bits, strict=True)),
         )
 
-    def _material(self, fold: Fold) -> Material:
+    def _material(self, fold: Fold, generation: int) -> Material:
         numbers, codes, plain, n_bits = self._kinds
         source, worth = fold.data.source, fold.relevance
         odds = (worth / (worth.max() or 1) + 0.01) ** 0.3
-        return Material(numbers, odds[source[numbers]], codes, odds[source[codes]], plain, n_bits)
+        may_join = len(fold.data.X) <= _ROWS_TO_JOIN * (1 + generation)
+        own = odds[source[numbers]], odds[source[codes]]
+        return Material(numbers, own[0], codes, own[1], plain, n_bits, may_join)
 
-    def _add(self, construction: Construction) -> None:
+    def _add(self, construction: Construction, check: Check) -> None:
         pool, everyone = self.run.pool, list(dict.fromkeys(sum(construction.specs, ())))
         data, fitted = pool.folds.data, []
         formulas = [spec for spec in everyone if spec[0] not in (CROSS, JOINT)]
@@ -148,7 +155,10 @@ class Constructing(Stage):
             trains = {
                 f.index: f.train for f in pool.folds.all if spec in construction.specs[f.index]
             }
-            return (fit_lookup if spec[0] == CROSS else fit_crosses)(spec[1:], data, trains)
+            check()
+            if spec[0] == CROSS:
+                return fit_lookup(spec[1:], data, trains)
+            return fit_crosses(spec[1:], data, trains, check)
 
         others = [spec for spec in everyone if spec not in formulas]
         with ThreadPoolExecutor(self.run.n_threads) as threads:

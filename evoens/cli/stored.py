@@ -1,6 +1,7 @@
 """What commands take out of a run folder: its model, its settings and its unchanged table."""
 
 import shlex
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -37,10 +38,9 @@ def unchanged_data(settings: Settings, record: Record) -> Data:
     timed = (c.name for c in data.table.schema.columns if c.kind == "date" or c.unit == CLOCK)
     now = data.digests()
     if labels := [name for name in timed if before.get(name) != now.get(name)]:
-        data = Data.load(
-            replace(settings, categories=[*(settings.categories or ()), *labels]), former
-        )
-        now = data.digests()
+        with suppress(ValueError):  # then they have simply changed
+            relabelled = replace(settings, categories=[*(settings.categories or ()), *labels])
+            now = (data := Data.load(relabelled, former)).digests()
     if data.table.n_rows != record.n_rows:
         change = f"it had {record.n_rows:,} rows and now has {data.table.n_rows:,}"
     elif changed := [name for name in before | now if before.get(name) != now.get(name)]:

@@ -40,7 +40,8 @@ def plot_front(
     )
     style.scale(ax.xaxis, points.values(x))
     style.scale(ax.yaxis, points.values(y))
-    shades = _add_colour_bar(ax, model, points, rest[0]) if rest else None
+    coloured = rest and not breaks_constraints(points.front).all()
+    shades = _add_colour_bar(ax, model, points, rest[0]) if coloured else None
     entries = {}
     parts = [part[~breaks_constraints(part)] for part in (points.others, points.front)]
     for family, (colour, marker) in _family_looks(points).items():

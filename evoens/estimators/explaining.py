@@ -66,7 +66,7 @@ class Explained(FittedFronts):
         target = self._target
         return Shapley(
             encoder,
-            kept_columns(self._background, position),
+            kept_columns(self._background, position).astype(np.float32),
             lambda X: target.explained(ensemble.outputs(X, target).astype(float)),
             sum(each.n_parameters for each in ensemble.models),
         )

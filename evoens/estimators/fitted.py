@@ -23,6 +23,7 @@ from evoens.estimators.base import Predictor, TableEstimator
 from evoens.estimators.fronts import leanest
 from evoens.estimators.validation import Table, as_target
 from evoens.evolution.state import State
+from evoens.inputs.background import shrunk
 from evoens.inputs.encoder import Encoder
 from evoens.members.family import Model
 from evoens.members.individual import Individual
@@ -268,7 +269,7 @@ class FittedFronts(TableEstimator):
         model._spreads = {id: spread.moved(position)} if spread else {}
         model._importances = {key: own for key, own in self._importances.items() if key == id}
         model._background = (
-            None if self._background is None else kept_columns(self._background, position)
+            None if self._background is None else shrunk(kept_columns(self._background, position))
         )
         model._ensembles, model.pick_, model._state = {id: ensemble}, id, None
         model._outsiders = ()

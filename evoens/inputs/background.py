@@ -35,8 +35,16 @@ def background_rows(data: Dataset) -> np.ndarray:
         ]
         likeness = centres[:, own[seen]] @ middles[:, seen].T
         rows[:, own] = middles[linear_sum_assignment(likeness, maximize=True)[1]]
+    scaled = stored[~encoder.hidden[stored]]
+    rows[:, scaled] = rows[:, scaled].astype(np.float16)
     encoder.derive(rows)
     return rows
+
+
+def shrunk(rows: np.ndarray) -> np.ndarray:
+    """In half the bytes where that loses nothing, as they can outweigh a small point."""
+    with np.errstate(over="ignore"):
+        return half if np.array_equal(half := rows.astype(np.float16), rows) else rows
 
 
 def _group_means(

@@ -5,9 +5,10 @@ from __future__ import annotations
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,12 @@ class Labels(Block):
     has_rare: bool = False  # whether training had labels that are not kept
     aliases: dict[str, int] = field(default_factory=dict)  # other spellings met in training
     by_shape: bool = False  # whether "17 km/kg" counts as "# km/kg"
+
+    def to_stored(self) -> dict[str, Any]:
+        """Without what is off or empty, whose names would outweigh a small point's weights."""
+        state = {each.name: getattr(self, each.name) for each in fields(self)}
+        unset = [name for name in ("coded", "has_rare", "aliases", "by_shape") if not state[name]]
+        return {k: value for k, value in state.items() if k not in unset and value is not None}
 
     @property
     def width(self) -> int:

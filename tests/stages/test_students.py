@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -104,3 +105,13 @@ def test_an_id_names_one_model_for_good():
     columns = ["error", "n_parameters"]
     assert model.explored_.loc[model.tradeoffs_.index, columns].equals(model.tradeoffs_[columns])
     assert set(model.explored_["generation"]) == {0, 1, 2, 3}
+
+
+def test_a_small_point_over_many_categories_saves_small_and_still_explains(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.choice([*"ACGT"], (1200, 60))).add_prefix("base_")
+    y = (X == "A").sum(axis=1) + rng.normal(0, 0.3, len(X))
+    small = regressor().fit(X, y).select(where="n_parameters <= 3000")
+    small.save(path := tmp_path / "small.evoens")
+    assert len(small.features_) == 60 and path.stat().st_size < 40_000
+    assert load(path).explain(X[:3]).equals(small.explain(X[:3]))

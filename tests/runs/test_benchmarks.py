@@ -59,7 +59,7 @@ def test_ablations_start_from_every_built_in_operator():
 def test_inputs_drawn_at_random_owe_nothing_to_parents():
     columns, odds = np.arange(6), np.ones(6)
     material = proposals.Material(
-        columns, odds, columns, odds, frozenset(), dict.fromkeys(range(6), 3)
+        columns, odds, columns, odds, frozenset(), dict.fromkeys(range(6), 3), may_join=False
     )
     with ablations.drawing_inputs():
         for draw, signs in [(proposals._nested, "+-*/"), (proposals._recrossed, "&")]:

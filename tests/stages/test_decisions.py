@@ -51,7 +51,8 @@ def test_a_rule_that_depends_on_a_column_is_found_from_the_objective_alone(tmp_p
     pick = model.tradeoffs_.loc[model.pick_]
     assert pick["profit"] == approx(by_hand, rel=0.15) and "distance" in pick["varies_with"]
     probabilities = model.predict_proba(X_NEW)[:, 1]
-    assert np.abs(probabilities - CHANCE).mean() < 0.025
+    assert np.abs(probabilities - CHANCE).mean() < 0.03  # 0.01 to 0.026 over seeds
+    assert np.array_equal(probabilities, model.select(threshold=0.5).predict_proba(X_NEW)[:, 1])
     assert np.mean((probabilities > model.thresholds(X_NEW)) != alerts) < 1e-3
     assert_deploys(model, X_NEW[:1000], tmp_path)
 

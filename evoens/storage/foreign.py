@@ -8,6 +8,8 @@ from zipfile import ZIP_STORED, ZipFile
 
 from numpy.lib import format as npy
 
+from evoens.storage.foreign_upgrades import upgrade, upgraded_node
+
 _KERNELS = "ConstantKernel DotProduct Matern Product RBF RationalQuadratic Sum WhiteKernel"
 # Holders of fitted data that skops does not trust by itself.
 DATA_TYPES = [
@@ -34,6 +36,7 @@ _LOADERS = _HOLDERS | {
     *("NdArrayNode", "RandomGeneratorNode", "RandomStateNode", "SetNode", "SliceNode"),
     *("TupleNode", "TypeNode"),
 }
+_SCHEMA = "schema.json"
 _MOST_GROWTH = 16  # parts may share arrays, but not so often that a small file fills the memory
 
 
@@ -58,9 +61,16 @@ def estimator_from_bytes(data: bytes) -> Any:
     archive = ZipFile(BytesIO(data))
     if any(entry.compress_type != ZIP_STORED for entry in archive.infolist()):
         raise ValueError("an estimator is compressed")
-    schema = json.loads(archive.read("schema.json"))
-    _unfolded_size(schema, archive, {}, _MOST_GROWTH * len(data))
-    return loads(data, trusted=DATA_TYPES)
+    if sum(entry.file_size for entry in archive.infolist()) > len(data):
+        raise ValueError("an estimator's arrays overlap")
+    schema = json.loads(archive.read(_SCHEMA), object_hook=upgraded_node)
+    _unfolded_size(schema, archive, {}, most := _MOST_GROWTH * len(data))
+    with ZipFile(rewritten := BytesIO(), "w") as copy:
+        copy.writestr(_SCHEMA, json.dumps(schema))
+        for name in {*archive.namelist()} - {_SCHEMA}:
+            copy.writestr(name, archive.read(name))
+    upgrade(estimator := loads(rewritten.getvalue(), trusted=DATA_TYPES), most)
+    return estimator
 
 
 def _unfolded_size(part: Any, archive: ZipFile, sizes: dict[int, int], most: int) -> int:
@@ -93,7 +103,8 @@ def _check_node(node: dict[str, Any], archive: ZipFile) -> None:
     elif loader == "RandomGeneratorNode":
         sound &= node["content"]["seed_seq"]["content"]["pool_size"]["content"] == "4"
     elif loader == "TreeNode":
-        _, classes, n_outputs = node["__reduce__"]["args"]["content"]
+        n_columns, classes, n_outputs, categories = node["__reduce__"]["args"]["content"]
+        sound &= _array_length(archive, categories) == int(n_columns["content"])
         sound &= _array_length(archive, classes) == int(n_outputs["content"])
     if not sound:
         raise ValueError(f"{name} is not plain data")

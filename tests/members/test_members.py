@@ -237,9 +237,11 @@ def test_estimators_survive_as_bytes(estimator):
         assert np.array_equal(loaded.predict_proba(X), estimator.predict_proba(X))
 
 
-def rewritten(change=lambda parts, files: None, compression=zipfile.ZIP_STORED):
+def rewritten(
+    change=lambda parts, files: None, compression=zipfile.ZIP_STORED, kind=LinearRegression
+):
     X = np.random.default_rng(0).normal(size=(3, 5000))
-    source = zipfile.ZipFile(io.BytesIO(estimator_to_bytes(LinearRegression().fit(X, X[:, 0]))))
+    source = zipfile.ZipFile(io.BytesIO(estimator_to_bytes(kind().fit(X, X[:, 0]))))
     files = {name: source.read(name) for name in source.namelist()}
     schema, stream = json.loads(files["schema.json"]), io.BytesIO()
     change(schema["content"]["content"], files)
@@ -279,6 +281,18 @@ def hides_a_repeat(parts, files):
 def test_altered_estimators_are_refused(change, message):
     with pytest.raises((TypeError, ValueError), match=message):
         estimator_from_bytes(rewritten(change))
+
+
+@pytest.mark.parametrize(("n_arguments", "message"), [(4, "not plain data"), (3, "unfolds")])
+def test_a_tree_cannot_claim_more_columns_than_the_file_holds(n_arguments, message):
+    def change(parts, files):
+        arguments = parts["tree_"]["__reduce__"]["args"]["content"]
+        del arguments[n_arguments:]  # with three, it is a tree of an earlier scikit-learn
+        for count in (arguments[0], parts["n_features_in_"]):
+            count.update(content=str(10**11), __id__=1)
+
+    with pytest.raises(ValueError, match=message):
+        estimator_from_bytes(rewritten(change, kind=DecisionTreeRegressor))
 
 
 def test_compressed_estimators_are_refused():

@@ -7,6 +7,8 @@ boosted trees beside it; its expected.csv has a column per id, for the first ten
 stored_corrections holds two selected models of format 2, fitted on made-up villages, and
 villages.csv has new rows with what each predicted.
 stored_run_labels is a run of format 2 on a table with rare labels, copies and a wide column.
+stored_scikit holds a bag of one stack of six scikit-learn classifiers on iris, in format 2, by the
+version of scikit-learn, with its probabilities for every tenth row.
 """
 
 import io
@@ -15,6 +17,7 @@ import shutil
 import pandas as pd
 import pytest
 from pytest import approx
+from sklearn.datasets import load_iris
 
 from evoens import load
 from evoens.storage.model_file import load_object
@@ -51,6 +54,16 @@ def test_corrections_of_the_second_format_still_open():
     assert values.ensemble_.corrections and classes.ensemble_.corrections
     assert values.predict(X) == approx(X["values"], abs=1e-3)
     assert classes.predict_proba(X)[:, 0] == approx(X["classes"], abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("version", ["1.7", "1.9"])
+def test_members_from_an_earlier_scikit_learn_still_open(version, tmp_path):
+    folder, X = ROOT / "tests" / "stored_scikit", load_iris().data[::10]
+    expected = pd.read_csv(folder / f"{version}.csv").to_numpy()
+    load(folder / f"{version}.evoens").save(tmp_path / "again.evoens")
+    for path in (folder / f"{version}.evoens", tmp_path / "again.evoens"):
+        assert load(path).predict_proba(X) == approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("name", ["stored_run_mixed", "stored_run_labels"])

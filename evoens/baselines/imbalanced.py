@@ -1,14 +1,14 @@
-"""Resampling by imbalanced-learn, cost-sensitive training and SMOTEBoost.
+"""Resampling, cost-sensitive training and SMOTEBoost.
 
 All resampling happens inside `fit`, so under cross-validation it touches training folds only.
 """
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
-from importlib import import_module
 from typing import Any
 
 import numpy as np
+from sklearn.neighbors import NearestNeighbors
 from sklearn.utils._param_validation import StrOptions
 
 from evoens.baselines.base import CONSTRAINTS, Baseline, equal_weights
@@ -57,9 +57,9 @@ class RebalancedClassifier(Baseline, TableClassifier):
             weight = data.weight * self._class_costs(data)[data.y]
             data = replace(data, weight=weight / weight.mean())
         elif self.method == "under":
-            sampler = _imblearn("under").RandomUnderSampler(random_state=int(rng.integers(2**31)))
-            sampler.fit_resample(data.X, data.y)
-            data = rows_of(data, sampler.sample_indices_)
+            by_class = (np.flatnonzero(data.y == code) for code in range(len(sizes)))
+            kept = [rng.permutation(rows)[: sizes[sizes > 0].min()] for rows in by_class]
+            data = rows_of(data, np.concatenate(kept))
         else:
             data = oversampled(data, np.full_like(sizes, sizes.max()), self.method == "smote", rng)
         self.members_ = (fit_member(template, data, rng),)
@@ -128,24 +128,16 @@ def oversampled(
     rng: np.random.Generator,
 ) -> Dataset:
     """The rows, then new ones up to `sizes` per class, at their class's mean weight."""
-    samplers, parts = _imblearn("over"), [(data.X, data.y, data.weight)]
-    present = np.bincount(data.y)
-    for code in np.flatnonzero(sizes > present).tolist():
-        options = dict(sampling_strategy={code: sizes[code]}, random_state=int(rng.integers(2**31)))
-        if smote and present[code] > 1:  # a lone row has no neighbour, and is repeated
-            sampler = samplers.SMOTE(
-                k_neighbors=min(SMOTE_NEIGHBOURS, present[code] - 1), **options
-            )
-        else:
-            sampler = samplers.RandomOverSampler(**options)
-        X, y = (array[len(data.y) :] for array in sampler.fit_resample(data.X, data.y))
-        parts.append((X, y, np.full(len(y), data.weight[data.y == code].mean())))
+    parts, present = [(data.X, data.y, data.weight)], np.bincount(data.y)
+    for code in np.flatnonzero(sizes > present):
+        own, count = data.X[data.y == code], sizes[code] - present[code]
+        X = own[drawn := rng.integers(len(own), size=count)]
+        if smote and len(own) > 1:  # a lone row has no neighbour, and is repeated
+            search = NearestNeighbors(n_neighbors=min(SMOTE_NEIGHBOURS, len(own) - 1)).fit(own)
+            nearest = search.kneighbors(return_distance=False)
+            towards = own[nearest[drawn, rng.integers(nearest.shape[1], size=count)]]
+            X += rng.random((count, 1), np.float32) * (towards - X)
+        weight = data.weight[data.y == code].mean()
+        parts.append((X, np.full(count, code, data.y.dtype), np.full(count, weight)))
     X, y, weights = map(np.concatenate, zip(*parts, strict=True))
     return replace(data, X=X, y=y, weight=weights)
-
-
-def _imblearn(direction: str) -> Any:
-    try:
-        return import_module(f"imblearn.{direction}_sampling")
-    except ImportError as error:
-        raise ImportError("Resampling needs: pip install 'evoens[imbalanced]'") from error

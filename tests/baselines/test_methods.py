@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 from sklearn import ensemble
 from sklearn.datasets import make_classification
 from sklearn.dummy import DummyClassifier
@@ -127,6 +128,36 @@ def test_rebalancing_raises_recall(method):
         recall_score(y[1500:], m.fit(X[:1500], y[:1500]).predict(X[1500:])) for m in models
     )
     assert helped > plain + 0.1
+
+
+class Keeping(DummyClassifier):
+    def fit(self, X, y, sample_weight=None):
+        self.rows_, self.labels_ = X, y
+        return super().fit(X, y)
+
+
+def resampled(method):
+    """The rare class's rows before and after, and the size of each class."""
+    X, y = make_classification(200, 4, weights=[0.85], flip_y=0, random_state=0)
+    plain, seen = (
+        evoens.RebalancedClassifier(Keeping(), each).fit(X, y).members_[0].estimator
+        for each in ("cost", method)
+    )
+    return plain.rows_[y == 1], seen.rows_[seen.labels_ == 1], np.bincount(seen.labels_).tolist()
+
+
+@pytest.mark.parametrize(("method", "size"), [("under", 30), ("over", 170)])
+def test_resampling_evens_the_classes_and_keeps_every_rare_row(method, size):
+    before, after, sizes = resampled(method)
+    assert sizes == [size, size] and {*map(tuple, after)} == {*map(tuple, before)}
+
+
+def test_smote_adds_points_between_a_row_and_one_of_its_five_nearest():
+    before, after, sizes = resampled("smote")
+    apart, reach = cdist(before, before), cdist(after[30:], before)
+    near = apart <= np.sort(apart)[:, [5]]
+    detours = (reach[:, :, None] + reach[:, None] - apart)[:, near]
+    assert sizes == [170, 170] and detours.min(axis=1).max() < 1e-5 and reach.min() > 0
 
 
 def test_costs_move_the_odds_and_must_name_a_class():

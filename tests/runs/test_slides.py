@@ -26,7 +26,6 @@ def test_ep_pruning(run):
 
 
 def test_imbalanced(run):
-    pytest.importorskip("imblearn")
     table = run("slides.imbalanced DATA --tables banana")
     assert len(table) == 8 and (table["average_precision"] > 0.7).all()
 

@@ -17,7 +17,7 @@ test-lowest:
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/pip install -q uv
 	$(LOWEST)/bin/uv pip install -q --python $(LOWEST) --resolution lowest-direct \
-		-e ".[dask,imbalanced,onnx,sdp,test]"
+		-e ".[dask,onnx,sdp,test]"
 	touch $(LOWEST)/.installed-dev
 	$(MAKE) test VENV=$(LOWEST)
 

@@ -1,7 +1,5 @@
 """A thin builder of ONNX graphs, in which arithmetic is written as in NumPy."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partialmethod

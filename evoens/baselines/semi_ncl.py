@@ -104,7 +104,7 @@ class SemiNCL(Baseline):
                 "raises the bound."
             )
         solve = problem.sweep if self.solver == "distributed" else problem.solve
-        members = list(map(_with_output, members, solve(self.penalty_)))
+        members = list(map(_with_output, members, solve(self.penalty_), strict=True))
         if self.solver == "gradient":
             trainer = Trainer(members, rng)
             examples = genes.examples(both)._replace(

@@ -1,7 +1,5 @@
 """From a table and the settings to the rows that a run trains on and is tested on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any

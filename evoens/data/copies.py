@@ -4,8 +4,6 @@ Likeness alone proves nothing: rows of a few categories coincide by chance. Rows
 their likeness is improbable, and if they agree on the target far better than neighbours do.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Types the columns of a DataFrame or an array, by the code that types those of a file."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager

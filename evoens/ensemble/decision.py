@@ -1,7 +1,5 @@
 """The rule that turns an ensemble's probabilities into decisions, and leaves them as they are."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Self
 

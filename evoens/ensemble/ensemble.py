@@ -1,7 +1,5 @@
 """A fitted ensemble: members, and the rule that joins their outputs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any

@@ -38,7 +38,7 @@ class Blend:
     decision: Decision | None = None
 
     @classmethod
-    def alone(cls, individual: Individual, no_bias: np.ndarray) -> "Blend":
+    def alone(cls, individual: Individual, no_bias: np.ndarray) -> Blend:
         one = np.ones(1, np.float32)
         return cls((individual,), one, WeightedSum(one), no_bias)
 

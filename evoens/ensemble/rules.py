@@ -1,7 +1,5 @@
 """The rules that join members' outputs, and what a rule is fitted on."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The ensembles that a generation scores, beside the best of the earlier ones."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 

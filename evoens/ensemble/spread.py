@@ -1,7 +1,5 @@
 """How far targets lie from a point's predictions, for prediction intervals."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

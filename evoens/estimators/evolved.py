@@ -163,7 +163,7 @@ class EvoEnsemble(Explained):
             try:
                 draft._evolve(evolution)
                 self._adopt(draft, evolution)
-            except (KeyboardInterrupt, ConnectionError):
+            except KeyboardInterrupt, ConnectionError:
                 evolution.clock.stop()
                 if evolution.latest.population:
                     self._adopt(draft, evolution)

@@ -174,7 +174,12 @@ class FittedFronts(TableEstimator):
         # Members that memorise do far better on their own rows than the others do.
         if not gains or min(gains) > _FLATTERED * min(max(gains), 1):
             return self._stacked(
-                map(np.multiply, [each.mean(axis=0) for each in outputs], self._scales())
+                map(
+                    np.multiply,
+                    [each.mean(axis=0) for each in outputs],
+                    self._scales(),
+                    strict=True,
+                )
             )
         if len({len(each) for each in outputs}) > 1 or len(outputs[0]) == 1:
             raise ValueError("The members were trained on these rows. Prune on other rows.")
@@ -182,7 +187,12 @@ class FittedFronts(TableEstimator):
             axis=0
         )
         return self._stacked(
-            map(np.multiply, [each[fold, :, rows].T for each in outputs], self._scales())
+            map(
+                np.multiply,
+                [each[fold, :, rows].T for each in outputs],
+                self._scales(),
+                strict=True,
+            )
         )
 
     def _n_members(self) -> int:
@@ -199,7 +209,12 @@ class FittedFronts(TableEstimator):
 
     def _member_outputs_of(self, X: Any) -> Iterable[np.ndarray]:
         encoded, members = self._encoded_for_members(X)
-        return map(np.multiply, (mean_outputs(twins, encoded) for twins in members), self._scales())
+        return map(
+            np.multiply,
+            (mean_outputs(twins, encoded) for twins in members),
+            self._scales(),
+            strict=True,
+        )
 
     def _scales(self) -> np.ndarray:
         calibrated = guard_for(self.combiner).active

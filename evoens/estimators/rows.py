@@ -1,7 +1,5 @@
 """From what `fit` was given to the rows that a run trains on and is scored on."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import dataclass
 from numbers import Integral

@@ -1,7 +1,5 @@
 """Runs the same tasks on a Dask cluster. Needs the extra evoens[dask]."""
 
-from __future__ import annotations
-
 import asyncio
 import pickle
 import warnings

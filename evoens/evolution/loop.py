@@ -1,7 +1,5 @@
 """The one generation loop: the stages propose, the pool trains, and the stages take the results."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The pool: trains what the stages ask for, and knows everyone's out-of-fold outputs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Where a run stands between two generations."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import chain

@@ -1,7 +1,5 @@
 """A run of encoded columns, and the table that it is written from."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

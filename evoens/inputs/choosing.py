@@ -1,7 +1,5 @@
 """Chooses what each column of the training table is encoded as. It never sees the target."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import combinations
 

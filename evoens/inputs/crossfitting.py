@@ -4,8 +4,6 @@ A fold's training rows get values from the other training rows, as its test rows
 Without that, members would learn to trust a mean that holds the row's own target.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial

@@ -1,7 +1,5 @@
 """The encoded training data, and the rows of it that one network learns from."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """From a table's columns to the float32 matrix that members read."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Sums, differences, products and ratios of a table's numbers."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

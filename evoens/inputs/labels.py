@@ -1,7 +1,5 @@
 """A column of categories: an input for each common label, and a code for look-ups."""
 
-from __future__ import annotations
-
 import warnings
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The target's mean and the rows' count for each value of a category, a code or a cross of them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

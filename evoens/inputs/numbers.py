@@ -1,7 +1,5 @@
 """Numbers and dates: centred, scaled and compressed, with marks where cells are missing."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta

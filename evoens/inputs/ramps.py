@@ -1,7 +1,5 @@
 """A network's inputs: encoded columns, and ramps over some of them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -84,7 +82,8 @@ class Inputs:
         n_ramps = np.bincount(self.cut_source, minlength=len(share))[self.cut_source]
         share = np.concatenate([share, share[self.cut_source] / np.sqrt(n_ramps)])
         variance = self.values(fold.data.X[fold.train[:: len(fold.train) // 256 + 1]]).var(axis=0)
-        return np.log(share / max(share @ variance, 1e-2 * share.mean()), dtype=np.float32) / 2
+        total = np.maximum(share @ variance, 1e-2 * share.mean())
+        return np.log(share / total, dtype=np.float32) / 2
 
     def values(self, X: np.ndarray) -> np.ndarray:
         read = X.take(self.columns, axis=1)

@@ -1,7 +1,5 @@
 """What a set of training rows says about the inputs: which matter, and where to cut them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Free text, as linear maps of the TF-IDF of its words and word pairs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -42,7 +42,7 @@ class Examples(NamedTuple):
     setting: float = 0.0
 
     @classmethod
-    def of(cls, X: np.ndarray, goals: np.ndarray, link: int, weight: np.ndarray) -> "Examples":
+    def of(cls, X: np.ndarray, goals: np.ndarray, link: int, weight: np.ndarray) -> Examples:
         return cls(X, goals, link, weight, np.empty(0, f32), goals[:0], 0)
 
 

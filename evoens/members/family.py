@@ -1,7 +1,5 @@
 """What evolution needs from a kind of member."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace

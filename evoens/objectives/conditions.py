@@ -38,7 +38,7 @@ class Condition:
         """1 for an upper bound, -1 for a lower one, and 0 for equality."""
         return {"<": 1, ">": -1, "=": 0}[self.comparison[0]]
 
-    def tightened(self, margin: float) -> "Condition":
+    def tightened(self, margin: float) -> Condition:
         return replace(self, bound=self.bound - self.sign * margin)
 
     def __str__(self) -> str:

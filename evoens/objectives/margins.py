@@ -3,8 +3,6 @@
 A random quarter of the scored rows differs from them all as much as half as many new rows would.
 """
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Scores candidates on every objective and constraint of a run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Tries the objectives on made-up predictions: they fail early, and show what they read."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

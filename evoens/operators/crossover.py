@@ -1,7 +1,6 @@
 """Crossovers. A child starts as a weighted mean of what it took from each parent."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -11,8 +10,6 @@ from evoens.members.networks.family import MAX_WIDTH
 from evoens.members.networks.mlp import MLP
 from evoens.members.networks.network import Network
 from evoens.members.networks.rbf import BLIND, RBF
-
-N = TypeVar("N", bound=Network)
 
 
 def exchange_basis(first: Model, second: Model, rng: np.random.Generator) -> Model | None:
@@ -62,7 +59,7 @@ def exchange_topology(first: Model, second: Model, rng: np.random.Generator) -> 
     return _resized(replace(first, layers=tuple(layers), connected=tuple(masks)))
 
 
-def _strongest(network: N, share: float) -> N:
+def _strongest[N: Network](network: N, share: float) -> N:
     for layer, width in enumerate(network.genes.widths):
         units = np.argsort(-network.unit_strength(layer))[: max(1, round(share * width))]
         network = network.keeping_units(layer, np.sort(units))

@@ -3,8 +3,6 @@
 Selection alone cannot make networks fair or cheap when all were trained alike.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

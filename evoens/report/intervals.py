@@ -23,7 +23,7 @@ class Means:
         counts = [np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(_N_RESAMPLES)]
         self._shares = weights / weights.sum()
         self._batch = rng.permutation(n_groups)[groups] % n
-        self._counts = np.array([np.ones(n), *counts])
+        self._counts = np.array([np.ones(n), *counts], float)
         self._counts /= (self._counts @ np.bincount(self._batch, self._shares))[:, None]
         self._counts = self._counts[: 1 if n == 1 else None]  # one group shows no spread
 

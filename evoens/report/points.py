@@ -1,7 +1,5 @@
 """Either front of a model, in the one form that the plots and the page draw."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -118,7 +118,7 @@ class DIVACEHybrid(DIVACE):
         breeder, rng = generation.breeder, generation.rng
         level = rng.random()
         if level < self.type_rate:
-            family = breeder.families[rng.choice(list(breeder.families))]
+            family = breeder.families[str(rng.choice(list(breeder.families)))]
             genes = breeder.steering.draw(family.draw(breeder.shape, rng), rng)
             return Child(genes, operator="learner_type")
         if level < self.type_rate + self.resampling_rate:

@@ -4,8 +4,6 @@ Each generation offers the current ensemble, its heaviest parts and the new netw
 breeds from the front of ensembles so far.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
 

@@ -78,6 +78,4 @@ def hypervolume(
     ideal, reference = np.array([bounds[name] for name in names]).T
     values = np.column_stack([_stretched(name, scores[name]) for name in names])
     F = ((values - ideal) / (reference - ideal))[scores.violation == 0]
-    if len(names) == 1 or not len(F):  # older moocore crashes on one objective
-        return float(1 - F.min(initial=1))
-    return float(HV(ref_point=np.ones(len(names)))(F))
+    return float(HV(ref_point=np.ones(len(names)))(F)) if len(F) else 0.0

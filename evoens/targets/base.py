@@ -5,8 +5,6 @@
 probabilities, or (rows, 1) standard scores.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -142,7 +142,7 @@ class Classes(Target):
 
     def exported_mean(self, weights: list[float], members: list[Tensor]) -> Tensor:
         chances = (self.exported_logits(each).apply("Softmax", axis=1) for each in members)
-        logs = (total(map(mul, chances, weights)) + PROBABILITY_FLOOR**2).log()
+        logs = (total(map(mul, chances, weights, strict=True)) + PROBABILITY_FLOOR**2).log()
         to_outputs = self.outputs(np.exp(np.eye(self.n_classes)), floor=0)  # which is linear
         return logs.apply("MatMul", to_outputs.T)
 

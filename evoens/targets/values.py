@@ -115,7 +115,7 @@ class Values(Target):
         return outputs
 
     def exported_mean(self, weights: list[float], members: list[Tensor]) -> Tensor:
-        return total(map(mul, members, weights))
+        return total(map(mul, members, weights, strict=True))
 
     def export(self, outputs: Tensor, deciding: Tensor) -> dict[str, str]:
         self.export_values("value", self.exported_means(outputs))

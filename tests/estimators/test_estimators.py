@@ -101,7 +101,7 @@ def test_every_column_type_is_learned_from_and_saved(name, tmp_path):
 LABELS = {
     "bool": HIGH,
     "negative": np.where(HIGH, 7, -1),
-    "large": np.where(HIGH, 2**63 + 1, 2**63 + 2).astype(np.uint64),
+    "large": np.where(HIGH, np.uint64(2**63 + 1), np.uint64(2**63 + 2)),
     "halves": np.where(HIGH, 0.5, 1.5),
     "list": ["nan" if high else "é\n" for high in HIGH],
     "bytes": np.where(HIGH, b"a", b"b").astype(object),

@@ -192,7 +192,7 @@ def test_newton_steps_reach_logistic_regression():
     for _ in range(10):
         net = fit_output_layer(net, net.genes.examples(data), fold, lambda: None)
     hidden, _ = last_hidden(net, net.flatten(), data.X)
-    peer = LogisticRegression(C=1 / 0.5, tol=1e-9, max_iter=999).fit(hidden, data.y, data.weight)
+    peer = LogisticRegression(alpha=0.5, tol=1e-9, max_iter=999).fit(hidden, data.y, data.weight)
     assert_allclose(net.layers[-1][:, 0], [*peer.coef_[0], *peer.intercept_], atol=5e-3)
 
 

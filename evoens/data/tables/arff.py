@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -14,7 +14,6 @@ from evoens.data.tables.grid import ROW_WEIGHTS, Grid, row_batches
 from evoens.data.tables.names import listing
 from evoens.data.tables.options import ReadOptions
 
-_Parsed = TypeVar("_Parsed")
 _EMPTY = r"(?:^|(?<=,))(?=\s*(?:,|%|$))"
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 # Any % outside quotes starts a comment in Weka, but other programs write 50% and a%20b bare.
@@ -57,7 +56,7 @@ def read_arff(path: Path, options: ReadOptions, known: Collection[str]) -> Grid:
     )
 
 
-def _parse(parse: Callable[[list[str]], _Parsed], number: int, line: str) -> _Parsed:
+def _parse[Parsed](parse: Callable[[list[str]], Parsed], number: int, line: str) -> Parsed:
     for pattern in _TOKENS:
         tokens = pattern.findall(line)
         if tokens and tokens[-1].startswith("%"):
@@ -131,7 +130,7 @@ def _record(attributes: Sequence[_Attribute], tokens: list[str]) -> list[Any]:
             f"has {len(tokens)} values, but there are {len(attributes)} attributes. "
             "Correct or remove the row, and quote values that hold spaces or commas."
         )
-    return [*map(_value, attributes, cells), weight]
+    return [*map(_value, attributes, cells, strict=True), weight]
 
 
 def _sparse_values(attributes: Sequence[_Attribute], tokens: list[str]) -> list[Any]:

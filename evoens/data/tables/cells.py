@@ -28,7 +28,7 @@ class AsWritten(pa.ExtensionType):
         return json.dumps([self.date_pattern, self.fault]).encode()
 
     @classmethod
-    def __arrow_ext_deserialize__(cls, storage_type: pa.DataType, saved: bytes) -> "AsWritten":
+    def __arrow_ext_deserialize__(cls, storage_type: pa.DataType, saved: bytes) -> AsWritten:
         return cls(*json.loads(saved))
 
 
@@ -61,20 +61,20 @@ class Cells:
             return pa.array([None if s is None else clock_text(s) for s in spans], pa.string())
         try:
             return self.values.cast(pa.string())
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        except pa.ArrowInvalid, pa.ArrowNotImplementedError:
             raise ValueError(
                 f"Column {self.name!r} holds {self.values.type}, not single values. "
                 "List it under the option ignore."
             ) from None
 
     @cached_property
-    def coded(self) -> tuple["Cells", np.ndarray]:
+    def coded(self) -> tuple[Cells, np.ndarray]:
         """The distinct texts, and each cell's place among them; -1 where it is null."""
         encoded = self.text().dictionary_encode()
         return replace(self, values=encoded.dictionary), encoded.indices.fill_null(-1).to_numpy()
 
     @property
-    def distinct(self) -> "Cells":
+    def distinct(self) -> Cells:
         return self.coded[0]
 
     def filled(self) -> pa.Array:

@@ -94,7 +94,7 @@ class Spellings:
         return Decimal(label) if re.fullmatch(r"[-+]?\d+(\.\d*)?", label) else fold(label)
 
 
-def to_categories(cells: Cells, categories: Sequence[str]) -> "pd.Categorical[str]":
+def to_categories(cells: Cells, categories: Sequence[str]) -> pd.Categorical[str]:
     """Cells in the spellings of `categories`. New labels are kept, and listed after those."""
     codes = {label: code for code, label in enumerate(categories)}
     (distinct, places), spellings = cells.coded, Spellings(categories, cells.missing)

@@ -32,7 +32,7 @@ def _cast(values: pa.Array) -> np.ndarray | None:
         # A failing cast is slow, so text gets the chance to fail on a few cells.
         values[:50].cast(pa.float64(), safe=False)
         return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return None
 
 

@@ -42,7 +42,7 @@ class Schema:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def without_labels(self) -> "Schema":
+    def without_labels(self) -> Schema:
         return replace(self, columns=tuple(replace(each, categories=()) for each in self.columns))
 
     def to_dict(self) -> dict[str, Any]:
@@ -59,7 +59,7 @@ class Schema:
         return asdict(replace(self, columns=())) | {"columns": columns}
 
     @classmethod
-    def from_dict(cls, values: dict[str, Any]) -> "Schema":
+    def from_dict(cls, values: dict[str, Any]) -> Schema:
         columns = tuple(
             Column(**{**column, "categories": tuple(column.get("categories", ()))})
             for column in values["columns"]

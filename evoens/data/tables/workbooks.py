@@ -111,7 +111,7 @@ def _xls_sheets(path: Path) -> Iterator[tuple[str, _Rows]]:
                 return _plain(
                     from_excel(cell.value, epoch, is_timedelta_format(shown)), shown, epoch
                 )
-            except (OverflowError, ValueError):  # too large for a date
+            except OverflowError, ValueError:  # too large for a date
                 pass
         if cell.ctype == xlrd.XL_CELL_BOOLEAN:
             return bool(cell.value)

@@ -1,7 +1,5 @@
 """Breeds candidate inputs against a fold's residuals, and proposes the best few."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 

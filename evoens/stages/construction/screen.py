@@ -1,7 +1,5 @@
 """Scores candidate inputs against the residuals on one fold's training rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

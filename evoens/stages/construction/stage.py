@@ -174,5 +174,5 @@ class Constructing(Stage):
             slots = [columns[spec, fold.index] for spec in specs] + [()] * (N_SLOTS - len(specs))
             return fold.with_inputs(wider, tuple(slots))
 
-        pool.widen(Folds(tuple(map(widened, pool.folds.all, construction.specs))))
+        pool.widen(Folds(tuple(map(widened, pool.folds.all, construction.specs, strict=True))))
         self.run.breeder.inputs.offer(construction.promise)

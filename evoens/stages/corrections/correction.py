@@ -1,7 +1,5 @@
 """A normalised RBF network that predicts what an ensemble gets wrong near its training rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self

@@ -5,8 +5,6 @@ objectives read. A context column that the table has too is read as it is. For t
 network learns the chance of each group from the table.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """The decision rules of one ensemble, as vectors of genes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

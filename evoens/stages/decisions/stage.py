@@ -1,7 +1,5 @@
 """Gives each ensemble of the front its best decision rule, and the most accurate many more."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Breeds students, each within its own niche of size or of columns, and scores them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What a student is taught on: real and made-up rows, and the ensemble's outputs for them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from threading import Lock

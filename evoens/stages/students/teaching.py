@@ -1,7 +1,5 @@
 """Trains one twin of a student on what its teacher says of real and made-up rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil, inf

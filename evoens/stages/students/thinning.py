@@ -1,7 +1,5 @@
 """Deletes an MLP's weakest connections, units and columns while it trains."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -117,7 +115,7 @@ class Thinned:
         smaller = MLP(
             genes, network.inputs.keeping(read), network.log_gains[read], layers, cut(masks)
         )
-        kept = np.concatenate([read, *map(np.outer, rows, columns)], axis=None)
+        kept = np.concatenate([read, *map(np.outer, rows, columns, strict=True)], axis=None)
         return replace(self, network=smaller, moments=self.moments[:, kept])
 
 

@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 
 from evoens.kernels import inner_kernel
 
-_WIDE = "+avx512f" in (config.CPU_FEATURES or binding.get_host_cpu_features().flatten())
+_WIDE = "+avx512f" in (vars(config)["CPU_FEATURES"] or binding.get_host_cpu_features().flatten())
 LANES = 16 if _WIDE else 8
 ROW_BLOCK = 32  # batches are padded to a multiple of this
 SQUARE = 8  # the side of a transposed tile

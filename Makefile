@@ -9,6 +9,7 @@ run: $(VENV)/.installed
 	$(BIN)/evoens fit breast_cancer --out runs/out/first --overwrite
 
 test: $(VENV)/.installed-dev
+	$(BIN)/python -m compileall -q evoens
 	$(BIN)/python -c "from evoens.stages import load_kernels; load_kernels()"
 	$(BIN)/pytest -q -rs -n auto --maxprocesses 4
 

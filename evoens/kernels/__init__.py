@@ -65,7 +65,7 @@ class _CompileNotice(Listener):
     def on_start(self, event: Any) -> None:
         if not _CompileNotice.shown and event.data["dispatcher"].__module__.startswith("evoens"):
             _CompileNotice.shown = True
-            print("evoens: compiling kernels, once per install (some 15 s)", file=sys.stderr)
+            print("evoens: compiling kernels, once per install (under a minute)", file=sys.stderr)
 
     def on_end(self, event: Any) -> None:
         pass

@@ -45,7 +45,7 @@ def wait_for(path, process):
 
 
 @posix_only
-@pytest.mark.parametrize("algorithm", SCHEMES)
+@pytest.mark.parametrize("algorithm", ["nsga2", "moead", "cnne"])
 def test_a_killed_run_resumes_to_the_unbroken_runs_model(algorithm, table, tmp_path):
     options = ["--algorithm", algorithm, "--generations", 5]
     whole, killed = tmp_path / "whole", tmp_path / "killed"
@@ -59,6 +59,15 @@ def test_a_killed_run_resumes_to_the_unbroken_runs_model(algorithm, table, tmp_p
     assert "Resuming" in succeeds("resume", killed).out
     assert_same_model(whole, killed)
     assert not list(killed.glob(".*.tmp"))
+
+
+@pytest.mark.parametrize("algorithm", SCHEMES)
+def test_every_scheme_goes_on_from_its_checkpoint(algorithm, table, tmp_path):
+    whole, run = tmp_path / "whole", tmp_path / "run"
+    succeeds(*fit(table, whole, "--algorithm", algorithm, "--generations", 3))
+    succeeds(*fit(table, run, "--algorithm", algorithm))
+    succeeds("resume", run, "--generations", 3)
+    assert_same_model(whole, run)
 
 
 @posix_only

@@ -16,7 +16,7 @@ from evoens.kernels.products import ROW_BLOCK, SQUARE, multiply, row_dots, trans
 SMOOTH_REACH = 2.5  # the activation is 0 below -reach and the identity above +reach
 RISING_REACH = 1.5  # the same for monotone networks, whose activation has no dip
 LOWEST_EXPONENT = -30.0  # keeps Gaussians, and products of them, clear of denormals
-_PREDICT_BLOCK = 4 * ROW_BLOCK
+_PREDICT_BLOCK = 3 * ROW_BLOCK  # at a power of two, units evict each other from the cache
 
 
 class Wiring(NamedTuple):

@@ -41,15 +41,17 @@ class Meter(ThreadExecutor):
 
 
 def metered_fit(X, y, weigh=False, **settings):
-    """The seconds in all, and the meter. Packing the tasks counts as serial, as on a cluster."""
+    """The seconds in all, and the last meter. Packing the tasks counts as serial, as on a cluster."""
     meters = []
 
     class Metered(EvoEnsembleClassifier):
         def _executor(self, workbench):
             meters.append(Meter(workbench, weigh))
-            return meters[0]
+            if len(meters) > 1:  # constructed inputs have widened the data
+                meters[-1].seconds, meters[-1].sizes = meters[0].seconds, meters[0].sizes
+            return meters[-1]
 
-    return timed(Metered(n_jobs=1, **settings).fit, X, y)[1], meters[0]
+    return timed(Metered(n_jobs=1, **settings).fit, X, y)[1], meters[-1]
 
 
 @contextmanager

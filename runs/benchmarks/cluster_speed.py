@@ -41,7 +41,7 @@ class Meter(ThreadExecutor):
 
 
 def metered_fit(X, y, weigh=False, **settings):
-    """The seconds in all, and the last meter. Packing the tasks counts as serial, as on a cluster."""
+    """The seconds in all, and the last meter. Packing tasks counts as serial, as on a cluster."""
     meters = []
 
     class Metered(EvoEnsembleClassifier):

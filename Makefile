@@ -2,9 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL ?= $(BIN)/pip install -q
+LEAVE_OUT ?= @tests/slow.txt
 LOWEST ?= .venv/lowest
 
-.PHONY: run test test-lowest lint
+.PHONY: run test test-all test-lowest lint
 
 run: $(VENV)/.installed
 	$(BIN)/evoens fit breast_cancer --out runs/out/first --overwrite
@@ -12,7 +13,10 @@ run: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m compileall -q evoens
 	$(BIN)/python -c "from evoens.stages import load_kernels; load_kernels()"
-	$(BIN)/pytest -q -rs -n auto --maxprocesses 4
+	$(BIN)/pytest -q -rs -n auto --maxprocesses 4 $(LEAVE_OUT)
+
+test-all:
+	$(MAKE) test LEAVE_OUT=
 
 # Every dependency that pyproject.toml names, at the lowest version that it allows.
 test-lowest:
@@ -21,7 +25,7 @@ test-lowest:
 	$(LOWEST)/bin/uv pip install -q --python $(LOWEST) --resolution lowest-direct \
 		-e ".[dask,onnx,sdp,test]"
 	touch $(LOWEST)/.installed-dev
-	$(MAKE) test VENV=$(LOWEST)
+	$(MAKE) test-all VENV=$(LOWEST)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

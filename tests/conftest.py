@@ -1,4 +1,3 @@
-import gc
 import os
 
 from hypothesis import settings
@@ -9,7 +8,3 @@ os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
-
-
-def pytest_collection_finish():
-    gc.freeze()  # or every full collection walks all the imported libraries
